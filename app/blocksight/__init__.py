@@ -1,0 +1,1 @@
+"""Does a measurement show censorship, how, and how sure is that?"""

@@ -1,0 +1,72 @@
+"""The `blocksight` entry point."""
+
+import importlib
+import sys
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from blocksight_core.errors import BlocksightError
+
+# Each command is the Typer `app` of the module of its name, here with the extra that it needs.
+COMMAND_EXTRAS = {
+    "classify": "research",
+    "report": "research",
+    "serve": "all",
+    "predictor": "predictor",
+    "transformer": "transformer",
+    "worker": "all",
+    "train": "training",
+    "evaluate": "training",
+    "fingerprints": "research",
+    "history": "all",
+    "plan": "all",
+}
+
+
+class LazyCommands(TyperGroup):
+    """Imports only the command that runs: an image holds the libraries of its own command alone."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMAND_EXTRAS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMAND_EXTRAS:
+            return None
+        command = typer.main.get_command(importlib.import_module(f"blocksight.cli.{cmd_name}").app)
+        command.name = cmd_name
+        return command
+
+
+app = typer.Typer(
+    cls=LazyCommands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"blocksight {version('blocksight')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Tell whether OONI web_connectivity measurements show blocking, how, and how sure that is."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="blocksight")
+    except BlocksightError as error:
+        sys.exit(f"blocksight: {error}")
+    except ModuleNotFoundError as error:
+        extra = COMMAND_EXTRAS.get(sys.argv[1] if len(sys.argv) > 1 else "", "all")
+        sys.exit(
+            f"blocksight: this needs {error.name}; install the '{extra}' extra: pip install '.[{extra}]'"
+        )

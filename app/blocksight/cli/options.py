@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+HistoryOption = Annotated[
+    str,
+    typer.Option(
+        "--history",
+        envvar="BLOCKSIGHT_HISTORY",
+        metavar="STORE",
+        help="Where earlier days are kept: a file, a redis:// URL, 'memory' (this run alone) or 'none'.",
+    ),
+]
+FingerprintsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--fingerprints",
+        envvar="BLOCKSIGHT_FINGERPRINTS",
+        metavar="DIR",
+        help="A folder with OONI's two fingerprint files; see 'blocksight fingerprints update'.",
+    ),
+]
+ModelOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--model",
+        "--model_dir",
+        envvar="BLOCKSIGHT_MODEL_DIR",
+        metavar="PATH",
+        help="An ONNX model file, or a folder that holds one.",
+        show_default="the bundled model",
+    ),
+]

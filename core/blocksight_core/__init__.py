@@ -1,0 +1,1 @@
+"""What the predictor and the transformer share: the tensor contract, errors and the v2 protocol."""

@@ -1,0 +1,1 @@
+"""Scores feature tensors with ONNX Runtime."""

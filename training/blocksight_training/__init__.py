@@ -1,0 +1,1 @@
+"""Simulates, fits, exports and evaluates the model."""

@@ -1,0 +1,1 @@
+"""Turns raw OONI measurements into feature tensors, and scores into verdicts."""

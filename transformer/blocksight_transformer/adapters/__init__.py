@@ -1,0 +1,1 @@
+"""Transports around the pipeline: KServe, the predictor client and the queue."""

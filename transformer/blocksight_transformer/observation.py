@@ -1,0 +1,51 @@
+"""What is kept of a measurement once it has been read: small, picklable, and free of bodies."""
+
+from enum import Enum
+
+import msgspec
+
+
+class Subject(msgspec.Struct, frozen=True, gc=False):
+    """Which measurement this is. The text is the probe's own and must be treated as untrusted."""
+
+    report_id: str | None = None
+    measurement_uid: str | None = None
+    input: str | None = None
+    measurement_start_time: str | None = None
+    probe_cc: str | None = None
+    probe_asn: str | None = None
+    domain: str | None = None
+
+
+class Signal(Enum):
+    """How the probe fared against the control, before the model has a say."""
+
+    LOADED = "loaded"
+    FAILS_FOR_ALL = "fails for all"
+    DIVERGED = "diverged"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Finding(msgspec.Struct, frozen=True, gc=False):
+    signal: Signal
+    reason: str
+    mechanism: str = ""
+    """`layer.how` of whatever went wrong for the probe, reported only if the verdict is `blocked`."""
+
+
+class Observation(msgspec.Struct, frozen=True, gc=False):
+    subject: Subject
+    identity: bytes
+    """Eight bytes that are equal for two copies of a measurement, however they were serialised."""
+    features: tuple[float, ...]
+    """In the order of `EVIDENCE_FEATURES`."""
+    finding: Finding
+
+
+class Unreadable(msgspec.Struct, frozen=True, gc=False):
+    subject: Subject
+    cause: str
+    other_test: bool = False
+
+
+Row = Observation | Unreadable

@@ -1,0 +1,117 @@
+"""read → evidence → features → score → verdict: the one path for every transport, and for training."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from blocksight_core.runner import Runner, Scores
+from blocksight_core.schema import (
+    EVIDENCE_FEATURES,
+    FEATURE_NAMES,
+    STATUS_FEATURE,
+    FeatureMatrix,
+    Tensors,
+    to_tensors,
+)
+from blocksight_transformer.evidence import examine
+from blocksight_transformer.fingerprints import Fingerprints
+from blocksight_transformer.history import History, HistoryError
+from blocksight_transformer.measurement import Document
+from blocksight_transformer.observation import Observation, Row
+from blocksight_transformer.result import Result, Verdict
+from blocksight_transformer.verdict import decide
+
+logger = logging.getLogger(__name__)
+
+_STATUS_COLUMN = FEATURE_NAMES.index(STATUS_FEATURE)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows with their features. An unreadable row has a line too, so that positions never shift."""
+
+    rows: Sequence[Row]
+    features: FeatureMatrix
+    readable: NDArray[np.bool_]
+    history_failed: bool
+
+    @property
+    def tensors(self) -> Tensors:
+        return to_tensors(self.features)
+
+
+@dataclass(frozen=True)
+class Classified:
+    """A batch's results, beside its scores with -1 and [0, 0] for `error` rows."""
+
+    results: list[Result]
+    scores: Scores
+
+
+class Pipeline:
+    """Holds no state of its own, so threads can share it. A caller with a remote runner calls the stages."""
+
+    def __init__(self, history: History | None = None, fingerprints: Fingerprints | None = None) -> None:
+        self.history = history
+        self.fingerprints = fingerprints
+
+    def classify(self, documents: Iterable[Document], runner: Runner) -> list[Result]:
+        batch = self.featurize(self.examine(documents))
+        return self.conclude(batch, runner.run(batch.tensors)).results if batch.rows else []
+
+    def examine(self, documents: Iterable[Document]) -> list[Row]:
+        """The costly stage. It has no side effect, so it can run in any process."""
+        return [examine(document, self.fingerprints) for document in documents]
+
+    def featurize(self, rows: Sequence[Row]) -> Batch:
+        """Record the rows in history, and join their evidence with the history of earlier days."""
+        readable = np.fromiter((isinstance(row, Observation) for row in rows), np.bool_, len(rows))
+        observations = [row for row in rows if isinstance(row, Observation)]
+        features = np.full((len(rows), len(FEATURE_NAMES)), np.nan, np.float32)
+        features[:, _STATUS_COLUMN] = 0
+        history_failed = False
+        if observations:
+            features[readable, : len(EVIDENCE_FEATURES)] = [row.features for row in observations]
+            if self.history is not None:
+                try:
+                    features[readable, len(EVIDENCE_FEATURES) :] = self.history.exchange(observations)
+                except HistoryError as error:
+                    logger.warning("Scoring %d rows without history: %s", len(observations), error)
+                    history_failed = True
+        return Batch(rows, features, readable, history_failed)
+
+    def conclude(self, batch: Batch, scores: Scores) -> Classified:
+        scores = Scores(
+            np.where(batch.readable, scores.label, -1),
+            np.where(batch.readable[:, np.newaxis], scores.probabilities, np.float32(0)),
+            scores.model_version,
+        )
+        results = [
+            self._result(row, label, probability, scores.model_version)
+            for row, label, probability in zip(
+                batch.rows, scores.label.tolist(), scores.probabilities[:, 1].tolist(), strict=True
+            )
+        ]
+        return Classified(results, scores)
+
+    def _result(self, row: Row, label: int, probability: float, model_version: str) -> Result:
+        verdict: Verdict
+        if isinstance(row, Observation):
+            verdict, mechanism, reason = decide(row.finding, label)
+            status = int(row.features[_STATUS_COLUMN])
+        else:
+            verdict, mechanism, reason, status = "error", "", row.cause, 0
+        return Result(
+            **msgspec.structs.asdict(row.subject),
+            verdict=verdict,
+            probability=round(probability, 7),
+            mechanism=mechanism,
+            reason=reason,
+            http_status=status,
+            model_version=model_version,
+            fingerprints_version=self.fingerprints.version if self.fingerprints else None,
+        )
