@@ -1,0 +1,16 @@
+"""Checks what a runner returned, whether it ran here or behind a server."""
+
+from blocksight_core.errors import ModelError
+from blocksight_core.runner import Scores
+
+
+def check_scores(scores: Scores, rows: int) -> Scores:
+    for name, tensor, shape in (
+        ("label", scores.label, (rows,)),
+        ("probabilities", scores.probabilities, (rows, 2)),
+    ):
+        if tensor is None:
+            raise ModelError(f"the model returned no output '{name}'")
+        if tensor.shape != shape:
+            raise ModelError(f"the model's output '{name}' has shape {list(tensor.shape)} for {rows} rows")
+    return scores
