@@ -1,0 +1,1 @@
+"""Measures the services on this machine, and sizes a deployment from that."""
