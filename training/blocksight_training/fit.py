@@ -1,0 +1,109 @@
+"""Fits the scikit-learn pipeline: trees on the evidence, a bounded say for history, then calibration."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+from xgboost import XGBClassifier
+
+from blocksight_core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, FeatureMatrix, to_tensors
+from blocksight_training import recipe as settings
+from blocksight_training.calibrate import fit_calibration, fold_into_trees
+from blocksight_training.recipe import Recipe
+
+_HISTORY = slice(len(EVIDENCE_FEATURES), None)
+
+
+class Examples(NamedTuple):
+    features: FeatureMatrix
+    censored: NDArray[np.bool_]
+    weights: NDArray[np.float64]
+    sites: NDArray[np.str_]
+
+    def take(self, which: NDArray[np.bool_]) -> "Examples":
+        return Examples(self.features[which], self.censored[which], self.weights[which], self.sites[which])
+
+
+def as_frame(features: FeatureMatrix) -> pd.DataFrame:
+    """The pipeline's input: the same 12 named, typed columns that the graph takes."""
+    return pd.DataFrame({name: tensor[:, 0] for name, tensor in to_tensors(features).items()})
+
+
+def fit(examples: Examples, recipe: Recipe) -> Pipeline:
+    """Return a pipeline whose `predict_proba` is calibrated at the recipe's base rate."""
+    random = np.random.default_rng(recipe.seed)
+    examples = examples._replace(
+        features=blank_history(examples.features, random), weights=examples.weights / examples.weights.mean()
+    )
+    trees = _grow(examples, recipe)
+    margins = _margins_on_unseen_sites(examples, recipe, random)
+    fold_into_trees(trees, fit_calibration(margins, examples.censored, examples.weights, recipe.base_rate))
+    join = ColumnTransformer([("features", "passthrough", list(FEATURE_NAMES))])
+    return Pipeline([("join", join.fit(as_frame(examples.features))), ("trees", trees)])
+
+
+def blank_history(features: FeatureMatrix, random: np.random.Generator) -> FeatureMatrix:
+    """Hide history from some rows, as a new installation or a rarely tested site does."""
+    blanked = features.copy()
+    history = blanked[:, _HISTORY]
+    history[random.random(len(history)) < settings.BLANK_ALL_HISTORY_SHARE] = np.nan
+    history[random.random(history.shape) < settings.BLANK_ONE_HISTORY_SHARE] = np.nan
+    return blanked
+
+
+def _grow(examples: Examples, recipe: Recipe) -> XGBClassifier:
+    history_trees = max(1, round(recipe.trees * settings.HISTORY_TREE_SHARE))
+    trees = XGBClassifier(
+        n_estimators=recipe.trees - history_trees,
+        max_depth=recipe.depth,
+        learning_rate=settings.LEARNING_RATE,
+        min_child_weight=settings.MIN_CHILD_WEIGHT,
+        reg_lambda=settings.L2_PENALTY,
+        monotone_constraints=tuple(settings.MONOTONE.get(name, 0) for name in FEATURE_NAMES),
+        base_score=0.5,
+        tree_method="hist",
+        # Sums taken on several threads would depend on their number.
+        n_jobs=1,
+        random_state=recipe.seed,
+    )
+    evidence_only = examples.features.copy()
+    evidence_only[:, _HISTORY] = np.nan
+    labels = examples.censored.astype(np.int64)
+    trees.fit(evidence_only, labels, sample_weight=examples.weights)
+
+    # No leaf exceeds max_delta_step * learning_rate, so history can tip a close call but never convict.
+    trees.set_params(
+        n_estimators=history_trees,
+        max_delta_step=1,
+        learning_rate=settings.HISTORY_MAX_LOG_ODDS / history_trees,
+    )
+    trees.fit(examples.features, labels, sample_weight=examples.weights, xgb_model=trees.get_booster())
+    trees.n_estimators = recipe.trees
+    return trees
+
+
+def _margins_on_unseen_sites(
+    examples: Examples, recipe: Recipe, random: np.random.Generator
+) -> NDArray[np.float64]:
+    """Each row's log-odds from trees that never saw its site: trees are too sure of their own rows."""
+    folds = _deal_sites(examples, random)
+    margins = np.zeros(len(folds))
+    for fold in np.unique(folds):
+        held = folds == fold
+        trees = _grow(examples.take(~held), recipe)
+        margins[held] = trees.predict(examples.features[held], output_margin=True)
+    return margins
+
+
+def _deal_sites(examples: Examples, random: np.random.Generator) -> NDArray[np.int64]:
+    """Deal sites to folds in turn, so that those with censored rows, and those without, are spread evenly."""
+    sites, site_of_row = np.unique(examples.sites, return_inverse=True)
+    has_censored = np.bincount(site_of_row, examples.censored) > 0
+    has_clean = np.bincount(site_of_row, ~examples.censored) > 0
+    order = np.lexsort((random.permutation(len(sites)), has_censored.astype(int) - has_clean))
+    fold_of_site = np.empty(len(sites), np.int64)
+    fold_of_site[order] = np.arange(len(sites)) % settings.CALIBRATION_FOLDS
+    return fold_of_site[site_of_row]

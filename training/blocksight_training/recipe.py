@@ -1,0 +1,56 @@
+"""Every choice that shapes a trained model. The defaults make the bundled one."""
+
+from dataclasses import dataclass
+
+from blocksight_core.errors import InvalidInputError
+
+SIMULATED_ROWS = 30_000
+
+# 1: a higher value never lowers the score. -1: it never raises it. A missing value is free of both.
+MONOTONE = {
+    "dns_nxdomain": 1,
+    "dns_resolver_mismatch": 1,
+    "tcp_connect_failed": 1,
+    "tls_cert_invalid": 1,
+    "body_similarity_score": -1,
+    "country_block_rate_7d": 1,
+    "domain_block_rate_30d": 1,
+}
+
+LEARNING_RATE = 0.2
+MIN_CHILD_WEIGHT = 1.0
+L2_PENALTY = 2.0
+
+HISTORY_TREE_SHARE = 0.2
+"""The last trees, which alone see history."""
+HISTORY_MAX_LOG_ODDS = 1.5
+"""How far those trees together can move a row's log-odds, before calibration."""
+BLANK_ALL_HISTORY_SHARE = 0.25
+BLANK_ONE_HISTORY_SHARE = 0.15
+
+CALIBRATION_FOLDS = 3
+CALIBRATION_SLOPES = (0.5, 1.25)
+"""Classes that barely overlap would otherwise push every probability to 0 or 1."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    trees: int = 100
+    depth: int = 4
+    base_rate: float = 0.05
+    """The share of censored measurements among which the probabilities are calibrated."""
+    threshold: float = 0.5
+    """The probability from which `label` is 1."""
+
+    def __post_init__(self) -> None:
+        for name, share in (("base rate", self.base_rate), ("threshold", self.threshold)):
+            if not 0.0001 <= share <= 0.9999:
+                raise InvalidInputError(f"The {name} must be between 0.0001 and 0.9999, not {share}.")
+        for name, count, least, most in (
+            ("seed", self.seed, 0, 2**32 - 1),
+            ("number of trees", self.trees, 5, 5000),
+            ("depth", self.depth, 1, 12),
+        ):
+            if not least <= count <= most:
+                raise InvalidInputError(f"The {name} must be between {least} and {most}, not {count}.")
