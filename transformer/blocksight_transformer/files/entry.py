@@ -1,0 +1,42 @@
+"""What reading a file yields."""
+
+import msgspec
+
+
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """One row of a file, out of its envelope. Whether it is a measurement is for the pipeline to say."""
+
+    document: bytes
+    measurement_uid: str | None
+    source: str
+    place: str
+
+
+class Damage(msgspec.Struct, frozen=True, gc=False):
+    """Where a file could not be read, and why. Every whole row before that place has been yielded."""
+
+    source: str
+    place: str
+    cause: str
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.source, self.place, self.cause) if part)
+
+
+class Skipped(msgspec.Struct, frozen=True, gc=False):
+    """A file of a folder or tar that holds no JSON, and whose name promises none."""
+
+    source: str
+
+
+class BrokenStreamError(Exception):
+    """The bytes cannot be read any further. The message quotes none of them."""
+
+    def __init__(self, cause: str, place: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.place = place
+
+
+class NotJsonError(BrokenStreamError):
+    """The stream holds something else altogether."""
