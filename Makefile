@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install serve test lint pins
+.PHONY: demo install serve test lint images pins
 
 demo: install  ## Classify the example measurements.
 	@$(BIN)/blocksight classify examples/measurements.jsonl
@@ -25,6 +25,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+images:  ## Build both images and send measurements through them; ARGS="--engine podman" picks the tool.
+	$(PYTHON) scripts/images.py $(ARGS)
 
 pins:  ## Pin what pyproject.toml newly asks for; add ARGS=--upgrade to move the other pins too.
 	$(BIN)/uv pip compile --quiet --native-tls --universal --python-version 3.11 --all-extras --no-annotate --no-header $(ARGS) pyproject.toml -o requirements.txt

@@ -1,0 +1,72 @@
+"""What the control saw, with its several spellings of "nothing" removed."""
+
+from blocksight_transformer.evidence.content import decode_headers, decode_raw, plain, text_of
+from blocksight_transformer.evidence.failures import Failure, kind_of
+from blocksight_transformer.evidence.hosts import address_of, is_address
+from blocksight_transformer.measurement import Control, ControlDns, ControlFetch, ControlStatus, TestKeys
+
+# A CDN answers with these when the site behind it does not.
+_ORIGIN_DOWN = frozenset({502, 504, *range(520, 531)})
+
+
+class ControlView:
+    def __init__(self, control: Control) -> None:
+        self._control = control
+        self._dns = control.dns or ControlDns()
+        self._fetch = control.http_request or ControlFetch()
+        self.answers = self._dns.addrs or self._dns.ips or []
+        """Addresses, and in old records aliases too."""
+        self.status = 0 if self._fetch.failure else max(self._fetch.status_code or 0, 0)
+        """Of the control's page; 0 if it has none."""
+        self.length = max(self._fetch.body_length or 0, 0)
+        self.rtt_ms = control.rtt_ms
+
+    @property
+    def site_is_up(self) -> bool:
+        return self.status > 0 and self.status not in _ORIGIN_DOWN
+
+    @property
+    def addresses(self) -> list[str]:
+        return [answer for answer in self.answers if is_address(answer)]
+
+    @property
+    def name_denied(self) -> bool:
+        return bool(self._dns.failure) and kind_of(self._dns.failure or "") is Failure.DENIED
+
+    @property
+    def failure(self) -> Failure | None:
+        return kind_of(self._fetch.failure) if self._fetch.failure else None
+
+    @property
+    def title(self) -> str:
+        return plain(text_of(decode_raw(self._fetch.title)) or "")
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return decode_headers(self._fetch.headers)
+
+    @property
+    def connected(self) -> set[str]:
+        return _reached(self._control.tcp_connect)
+
+    @property
+    def verified(self) -> set[str]:
+        """The addresses that proved to the control, by TLS, that they serve the site."""
+        return _reached(self._control.tls_handshake)
+
+    @property
+    def networks(self) -> set[int]:
+        known = self._control.ip_info or {}
+        return {asn for answer in self.answers if answer in known and (asn := known[answer].asn)}
+
+
+def usable_control(keys: TestKeys) -> ControlView | None:
+    if keys.control_failure or keys.control is None:
+        return None
+    view = ControlView(keys.control)
+    # An unreachable control sometimes leaves an object of zeros and nulls.
+    return view if view.status or view.failure or view.answers or view.name_denied else None
+
+
+def _reached(attempts: dict[str, ControlStatus] | None) -> set[str]:
+    return {address_of(endpoint) for endpoint, result in (attempts or {}).items() if result.status}

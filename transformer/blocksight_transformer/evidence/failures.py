@@ -1,0 +1,68 @@
+"""Probes' failure strings, free text included, reduced to the few kinds that matter."""
+
+import re
+from enum import Enum
+from functools import lru_cache
+
+
+class Failure(Enum):
+    """Each kind has the `how` of its mechanism, and words that carry none of the probe's own text."""
+
+    DENIED = "nxdomain", "said that the name has no address"
+    LOOKUP_FAILED = "failure", "failed"
+    BOGON = "bogon", "gave a private or loopback address"
+    REFUSED = "refused", "was refused"
+    UNREACHABLE = "unreachable", "found the host unreachable"
+    CONNECT_FAILED = "failure", "failed to connect"
+    TIMEOUT = "timeout", "timed out"
+    RESET = "reset", "was reset"
+    CLOSED = "closed", "was closed without an answer"
+    BAD_CERTIFICATE = "certificate", "met a certificate that is not the site's"
+    STALE_CERTIFICATE = "certificate", "met a certificate that is invalid by the probe's clock"
+    HANDSHAKE_FAILED = "failure", "was broken off"
+    BAD_REDIRECT = "redirect", "got a redirect that cannot be followed"
+    OFFLINE = "offline", "found no route out of the probe's own network"
+    PROBE_ERROR = "error", "ended in an error that may be the probe's own"
+
+    def __init__(self, how: str, words: str) -> None:
+        self.how = how
+        self.words = words
+
+
+CERTIFICATE_FAILURES = (Failure.BAD_CERTIFICATE, Failure.STALE_CERTIFICATE)
+
+# First match wins. The phrases are those of OONI's engines, Go, Twisted, OpenSSL, POSIX and Windows.
+_PATTERNS = [
+    (re.compile(pattern), failure)
+    for pattern, failure in (
+        (r"dns_bogon", Failure.BOGON),
+        (
+            r"nxdomain|dns_name_error|dns_no_answer|no_data|no such host|no address associated|no data of the"
+            r"|name or service not known|nodename nor servname|host_not_found",
+            Failure.DENIED,
+        ),
+        (r"^dns_|\blookup\b|getaddrinfo|name resolution", Failure.LOOKUP_FAILED),
+        (r"redirect", Failure.BAD_REDIRECT),
+        (r"ssl_invalid_certificate|certificate has expired", Failure.STALE_CERTIFICATE),
+        (r"ssl_unknown_authority|ssl_invalid_hostname|certificate|x509", Failure.BAD_CERTIFICATE),
+        (r"refused", Failure.REFUSED),
+        (r"reset|forcibly closed|connection_aborted", Failure.RESET),
+        (r"time_?out|timed[_ ]out|deadline exceeded|did not properly respond", Failure.TIMEOUT),
+        (r"\beof|connection_(lost|done)|response_never_received|broken pipe", Failure.CLOSED),
+        (r"network[_ ](is )?(unreachable|down)|unreachable network|address_(not_av|family)", Failure.OFFLINE),
+        (r"host_unreachable|no route to host|unreachable host", Failure.UNREACHABLE),
+        (r"^connect_error", Failure.CONNECT_FAILED),
+        (r"^ssl_|\btls: ", Failure.HANDSHAKE_FAILED),
+    )
+]
+
+
+def kind_of(failure: str) -> Failure:
+    return _kind_of(failure[:400])
+
+
+@lru_cache(maxsize=1024)
+def _kind_of(failure: str) -> Failure:
+    # Free text quotes URLs and host names, whose spelling must not pick the kind.
+    text = re.sub(r"\S+\.\S+", "", failure.lower())
+    return next((kind for pattern, kind in _PATTERNS if pattern.search(text)), Failure.PROBE_ERROR)

@@ -1,0 +1,132 @@
+"""Sets where the probe's path ended beside the control, and puts that into words."""
+
+from math import nan
+
+from blocksight_transformer.evidence.control import ControlView
+from blocksight_transformer.evidence.dns import DnsCheck
+from blocksight_transformer.evidence.failures import Failure
+from blocksight_transformer.evidence.hosts import host_name
+from blocksight_transformer.evidence.page import from_cdn
+from blocksight_transformer.evidence.path import Hop, Stop
+from blocksight_transformer.evidence.similarity import (
+    BLOCK_PAGE,
+    INJECTED,
+    OTHER_PAGE,
+    SAME,
+    check_page,
+    fingerprinted_redirect,
+)
+from blocksight_transformer.fingerprints import Fingerprints
+from blocksight_transformer.observation import Finding, Signal
+
+_OPERATIONS = {"dns": "lookup of", "tcp": "connection to", "tls": "TLS handshake with", "http": "request to"}
+_PROBES_OWN = (Failure.PROBE_ERROR, Failure.OFFLINE)
+
+
+def weigh(
+    hops: list[Hop],
+    control: ControlView | None,
+    dns: DnsCheck,
+    country: str | None,
+    fingerprints: Fingerprints | None,
+) -> tuple[float, Finding]:
+    """Return body_similarity_score and the finding."""
+    last = hops[-1]
+    if last.stop is None and last.status:
+        return _weigh_page(hops, control, dns, country, fingerprints)
+    if known := fingerprinted_redirect(hops, fingerprints):
+        reason = f"The probe was redirected in cleartext to a known block page (fingerprint {known.name})"
+        return BLOCK_PAGE, _diverged(reason + _control_words(control), "http.blockpage", dns)
+    if last.stop is None:
+        reason = f"The record ends before the probe's request to {host_name(last.url.host)} succeeds or fails"
+        if dns.false_on_its_face:
+            return nan, Finding(Signal.DIVERGED, dns.words + _control_words(control), f"dns.{dns.how}")
+        return nan, Finding(Signal.INCONCLUSIVE, reason)
+    return _weigh_failure(hops, last.stop, control, dns)
+
+
+def _weigh_page(
+    hops: list[Hop],
+    control: ControlView | None,
+    dns: DnsCheck,
+    country: str | None,
+    fingerprints: Fingerprints | None,
+) -> tuple[float, Finding]:
+    score, signal, words = check_page(hops, control, country, fingerprints)
+    reason = f"The probe {words}"
+    if signal is Signal.DIVERGED:
+        # Only a CDN has a good reason to answer from another address.
+        if dns.mismatch == 0.5 and not dns.how and control and not from_cdn(control.headers):
+            dns = DnsCheck(0.5, "forged", "The resolver gave another address than the control's")
+        return score, _diverged(reason + _control_words(control), "http.blockpage", dns)
+    if score != SAME and not hops[-1].verified:
+        reason += _control_words(control)
+        if dns.mismatch == 1 and not score > OTHER_PAGE:
+            return INJECTED if dns.false_on_its_face else score, _diverged(reason, "", dns)
+        if dns.mismatch == 0.5 and dns.how:
+            return score, Finding(Signal.INCONCLUSIVE, _after(dns, reason))
+    status = hops[-1].status
+    challenge = status == 503 and from_cdn(hops[-1].headers)
+    if status >= 500 and not challenge and control and (control.status >= 500 or not control.status):
+        return score, Finding(Signal.FAILS_FOR_ALL, f"The probe got status {status}{_control_words(control)}")
+    return score, Finding(signal, reason)
+
+
+def _weigh_failure(
+    hops: list[Hop], stop: Stop, control: ControlView | None, dns: DnsCheck
+) -> tuple[float, Finding]:
+    last = hops[-1]
+    what = f"The probe's {_OPERATIONS[stop.layer]} {host_name(last.url.host)} {stop.failure.words}"
+    mechanism = f"{stop.layer}.{stop.failure.how}"
+    if last.status and stop.failure is not Failure.BAD_REDIRECT:
+        what += " after the response began"
+        mechanism = "http.throttling" if stop.failure is Failure.TIMEOUT else mechanism
+    if len(hops) > 1:
+        what += " on a redirect"
+    reason = what + _control_words(control)
+    if stop.layer == "dns" and dns.how:
+        reason, dns = dns.words + _control_words(control), dns._replace(words="")
+    false_answer = dns.mismatch == 1 and bool(dns.how)
+
+    if control is None or not control.site_is_up:
+        if false_answer:
+            return nan, _diverged(reason, mechanism, dns)
+        alike = control is not None and not _control_got_further(hops, stop, control)
+        return nan, Finding(Signal.FAILS_FOR_ALL if alike else Signal.INCONCLUSIVE, reason)
+    if stop.failure is Failure.BAD_REDIRECT and not false_answer:
+        return OTHER_PAGE, Finding(Signal.LOADED, f"The site answered, but {_lower_first(reason)}")
+    if stop.failure in _PROBES_OWN or (stop.failure is Failure.STALE_CERTIFICATE and not dns.mismatch > 0):
+        return nan, Finding(Signal.INCONCLUSIVE, reason, f"dns.{dns.how}" if false_answer else "")
+    # An unproven first answer does not explain a failure on a later hop.
+    return 0.0, _diverged(reason, mechanism, dns if false_answer else DnsCheck(dns.mismatch))
+
+
+def _control_got_further(hops: list[Hop], stop: Stop, control: ControlView) -> bool:
+    """Both failed, but in different places, so "it fails for everyone" would say too much."""
+    if len(hops) > 1 or stop.failure is Failure.BOGON or control.status:
+        return False
+    passed = {"dns": control.addresses, "tcp": control.connected, "tls": control.verified}
+    return bool(passed.get(stop.layer))
+
+
+def _diverged(reason: str, mechanism: str, dns: DnsCheck) -> Finding:
+    """The first layer that was touched names the mechanism."""
+    if dns.how:
+        return Finding(Signal.DIVERGED, _after(dns, reason), f"dns.{dns.how}")
+    return Finding(Signal.DIVERGED, reason, mechanism)
+
+
+def _after(dns: DnsCheck, reason: str) -> str:
+    return f"{dns.words}; {_lower_first(reason)}" if dns.words else reason
+
+
+def _lower_first(sentence: str) -> str:
+    return sentence[:1].lower() + sentence[1:]
+
+
+def _control_words(control: ControlView | None) -> str:
+    if control is None:
+        return ", and there is no control to compare with"
+    if control.status:
+        return f", while the control got status {control.status}"
+    return ", and the control could not load the site"

@@ -1,0 +1,111 @@
+"""URLs, host names and addresses."""
+
+import ipaddress
+from functools import cache, lru_cache
+from typing import NamedTuple
+from urllib.parse import urljoin, urlsplit
+
+from publicsuffixlist import PublicSuffixList
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+_LONGEST_HOST = 253
+# Stand-ins for public addresses in examples and masked data, which no censor is known to hand out.
+_DOCUMENTATION = [
+    ipaddress.ip_network(network)
+    for network in ("192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32")
+]
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+class Url(NamedTuple):
+    text: str
+    secure: bool
+    host: str
+    port: int
+
+
+def parse_url(text: str, base: Url | None = None) -> Url | None:
+    """The URL, or None if a browser could not fetch it."""
+    try:
+        if base is not None and "://" not in text[:8]:
+            text = urljoin(base.text, text)
+        parts = urlsplit(text)
+        host, port = normal_host(parts.hostname), parts.port
+    except ValueError:
+        return None
+    if parts.scheme not in ("http", "https") or not host or len(host) > _LONGEST_HOST:
+        return None
+    secure = parts.scheme == "https"
+    return Url(text, secure, host, port or (443 if secure else 80))
+
+
+def normal_host(name: str | None) -> str:
+    host = (name or "").lower().rstrip(".")
+    if host.isascii() or len(host) > _LONGEST_HOST:
+        return host
+    try:
+        return host.encode("idna").decode()
+    except UnicodeError:
+        return host
+
+
+def address_of(endpoint: str) -> str:
+    """`1.2.3.4` of `1.2.3.4:80`, and `::1` of `[::1]:80`."""
+    return endpoint.rpartition(":")[0].strip("[]")
+
+
+def is_address(text: str) -> bool:
+    # The cheap test first: nearly every call is for a host name.
+    return (text[-1:].isdigit() or ":" in text) and len(text) < 46 and _parse_address(text) is not None
+
+
+def is_private(text: str) -> bool:
+    return len(text) < 46 and _is_private(text)
+
+
+@lru_cache(maxsize=4096)
+def _parse_address(text: str) -> Address | None:
+    try:
+        address = ipaddress.ip_address(text)
+    except ValueError:
+        return None
+    if isinstance(address, ipaddress.IPv6Address) and (address.ipv4_mapped or address in _NAT64):
+        return ipaddress.IPv4Address(address.packed[-4:])
+    return address
+
+
+@lru_cache(maxsize=4096)
+def _is_private(text: str) -> bool:
+    address = _parse_address(text)
+    if address is None or (address.is_global and not address.is_multicast):
+        return False
+    return not any(address in network for network in _DOCUMENTATION)
+
+
+def neighbourhood(text: str) -> bytes | None:
+    """The /24 or /48: what stands in for the network where a record has no AS numbers."""
+    address = _parse_address(text[:46])
+    return None if address is None else address.packed[: 3 if address.version == 4 else 6]
+
+
+def same_site(one: str, other: str) -> bool:
+    """Whether two hosts share their registered name, under any suffix: `a.example.com`, `example.co.uk`."""
+    if one.removeprefix("www.") == other.removeprefix("www."):
+        return True
+    return not is_address(one) and not is_address(other) and _registered_name(one) == _registered_name(other)
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    return PublicSuffixList(only_icann=True)
+
+
+def _registered_name(host: str) -> str:
+    domain: str = _suffixes().privatesuffix(host) or host
+    return domain.partition(".")[0]
+
+
+def host_name(host: str) -> str:
+    """The host as a reason may name it. A bare address may be the volunteer's own gateway."""
+    return "a bare address" if is_address(host) else host

@@ -1,0 +1,142 @@
+"""How far the probe got what the site serves: by who answered, where redirects led and what it says."""
+
+from itertools import pairwise
+from math import nan
+from typing import NamedTuple
+
+from blocksight_transformer.evidence import vocabulary
+from blocksight_transformer.evidence.control import ControlView
+from blocksight_transformer.evidence.hosts import host_name, is_address, same_site
+from blocksight_transformer.evidence.page import Page, from_cdn, is_anonymous
+from blocksight_transformer.evidence.path import Hop
+from blocksight_transformer.fingerprints import Fingerprint, Fingerprints
+from blocksight_transformer.observation import Signal
+
+# The rungs of body_similarity_score.
+BLOCK_PAGE = 0.0
+INJECTED = 0.1
+STRANGE = 0.25
+OTHER_PAGE = 0.5
+SITES_OWN = 0.75
+SAME = 1.0
+
+
+class PageCheck(NamedTuple):
+    score: float
+    signal: Signal
+    words: str
+    """Follows "The probe"."""
+
+
+class _Detour(NamedTuple):
+    """A cleartext redirect off the site. Anyone on the way could have sent it."""
+
+    source: Hop
+    target: str
+
+
+def check_page(
+    hops: list[Hop], control: ControlView | None, country: str | None, fingerprints: Fingerprints | None
+) -> PageCheck:
+    page = Page(hops[-1], control)
+    detour = _first_detour(hops)
+    got = f"got status {page.hop.status} from {host_name(page.hop.url.host)}"
+    if page.hop.verified and detour is None:
+        score = nan if page.control is None or page.body_removed else SAME
+        return PageCheck(score, Signal.LOADED, f"{got} over verified TLS, so the site itself answered")
+    if page.matches_control:
+        return PageCheck(SAME, Signal.LOADED, f"{got}, with the same page as the control")
+
+    found = _fingerprints_on(hops, page, fingerprints)
+    # Marks of the site's own servers count only on the site: block pages sit behind CDNs too.
+    own = detour is None and (from_cdn(page.hop.headers) or page.shares_rare_header)
+    way = f"was redirected in cleartext to {host_name(detour.target)} and " if detour else ""
+    if known := _telling_fingerprint(found, page, own, country):
+        return PageCheck(
+            BLOCK_PAGE, Signal.DIVERGED, f"{way}got a known block page (fingerprint {known.name})"
+        )
+    if page.body_removed:
+        signal = Signal.LOADED if own or page.same_server else Signal.INCONCLUSIVE
+        return PageCheck(nan, signal, f"{way}{got}, but the record holds no body to compare")
+    gatekeeper = page.says(vocabulary.GATEKEEPER) and not page.says(vocabulary.BLOCK_NOTICE)
+    if not own and not gatekeeper and _is_block_notice(page, control):
+        return PageCheck(BLOCK_PAGE, Signal.DIVERGED, f"{way}got a page that says the site is blocked")
+
+    if page.control is None:
+        return PageCheck(nan, Signal.LOADED if control else Signal.INCONCLUSIVE, f"{way}{got}")
+    if gatekeeper or (own and page.hop.status in (403, 429, 503)):
+        return PageCheck(SITES_OWN, Signal.LOADED, f"{got}, the site's own firewall or challenge page")
+    if own or (detour is None and page.same_server):
+        return PageCheck(
+            SITES_OWN, Signal.LOADED, f"{got}, another page from the same server as the control's"
+        )
+    harmless = page.says(vocabulary.PARKED) or any(each.harmless for each in found)
+    return _check_unlike_page(page, detour, harmless, f"{way}{got}")
+
+
+def fingerprinted_redirect(hops: list[Hop], fingerprints: Fingerprints | None) -> Fingerprint | None:
+    return next((each for each in _fingerprints_on(hops, None, fingerprints) if not each.harmless), None)
+
+
+def _check_unlike_page(page: Page, detour: _Detour | None, harmless: bool, got: str) -> PageCheck:
+    """Judge by shape a page that is not the control's and does not say why."""
+    site_signs = "server" in page.control_headers or "date" in page.control_headers
+    unsigned = site_signs and is_anonymous((detour.source if detour else page.hop).headers)
+    gateway_error = page.hop.status in (502, 504)
+    if not harmless and not gateway_error:
+        if detour and (is_address(detour.target) or (unsigned and page.text)):
+            return PageCheck(INJECTED, Signal.DIVERGED, f"{got}, a page unlike the control's")
+        if page.small and unsigned:
+            return PageCheck(INJECTED, Signal.DIVERGED, f"{got}, a small unsigned page unlike the control's")
+        if page.small and not page.hop.verified and page.length_ratio < 0.7:
+            return PageCheck(STRANGE, Signal.DIVERGED, f"{got}, a small page unlike the control's")
+    signal = Signal.INCONCLUSIVE if gateway_error else Signal.LOADED
+    return PageCheck(OTHER_PAGE, signal, f"{got}, not the control's page but with no mark of a block page")
+
+
+def _is_block_notice(page: Page, control: ControlView | None) -> bool:
+    if page.says(vocabulary.PARKED):
+        return False
+    if page.says(vocabulary.BLOCK_NOTICE) or page.frames_private_address:
+        return True
+    # A bare refusal counts only if the control shows that the site itself does not refuse.
+    site_refuses = control is None or page.same_server or control.status >= 400
+    comparable = control is not None and (control.status > 0 or control.name_denied)
+    refusal = page.hop.status == 451 or (page.small and page.says(vocabulary.REFUSAL))
+    return refusal and comparable and not site_refuses
+
+
+def _first_detour(hops: list[Hop]) -> _Detour | None:
+    for source, target in pairwise(hops):
+        host = target.url.host
+        if (
+            not source.verified
+            and not same_site(source.url.host, host)
+            and not same_site(hops[0].url.host, host)
+        ):
+            return _Detour(source, host)
+    return None
+
+
+def _fingerprints_on(
+    hops: list[Hop], page: Page | None, fingerprints: Fingerprints | None
+) -> list[Fingerprint]:
+    if fingerprints is None:
+        return []
+    redirects = [hop for hop in hops if hop.redirects and not hop.verified]
+    found = [each for hop in redirects for each in fingerprints.in_response(hop.headers)]
+    return found + (fingerprints.in_response(page.hop.headers, page.body) if page else [])
+
+
+def _telling_fingerprint(
+    found: list[Fingerprint], page: Page, own: bool, country: str | None
+) -> Fingerprint | None:
+    """Some patterns also match a site's own firewall, or the home page of the ISP that blocks."""
+    blocking = [each for each in found if not each.harmless]
+    if not blocking:
+        return None
+    if local := [each for each in blocking if each.scope != "prod" and country in each.countries]:
+        return local[0]
+    sites_own = own or (page.says(vocabulary.GATEKEEPER) and not page.says(vocabulary.BLOCK_NOTICE))
+    full_page = not page.text and not page.small
+    return None if sites_own or full_page else blocking[0]

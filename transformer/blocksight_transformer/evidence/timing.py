@@ -1,0 +1,82 @@
+"""The probe's round trips, in milliseconds."""
+
+from itertools import pairwise
+from math import ceil, nan
+
+import msgspec
+
+from blocksight_transformer.evidence.control import ControlView
+from blocksight_transformer.evidence.failures import Failure
+from blocksight_transformer.evidence.path import Hop
+from blocksight_transformer.measurement import Entry, Fetch, NetworkEvent, TestKeys
+
+_decode_events = msgspec.json.Decoder(list[NetworkEvent] | None).decode
+# Anything longer is a clock that jumped.
+_LONGEST_SECONDS = 600.0
+
+
+def timing_features(
+    hops: list[Hop], keys: TestKeys, control: ControlView | None
+) -> tuple[float, float, float]:
+    """The median and 95th percentile of the round trips, and the median's distance from the control."""
+    trips = [
+        trip for hop in hops for connect in hop.connects if not connect.failure and (trip := _span(connect))
+    ]
+    trips = trips or _event_gaps(keys)
+    delta = _control_delta(trips, keys, control) if trips and control else nan
+    wait = _fatal_wait(hops[-1], keys)
+    if not trips and not wait:
+        return nan, nan, nan
+    # The wait that ended the path tops the range: that is how the model tells a time-out from a reset.
+    return _percentile(trips or [wait], 0.5), wait or _percentile(trips, 0.95), delta
+
+
+def _milliseconds(start: float | None, end: float | None) -> float:
+    if start is None or end is None or not 0 < end - start < _LONGEST_SECONDS:
+        return 0.0
+    return (end - start) * 1000
+
+
+def _span(entry: Entry) -> float:
+    return _milliseconds(entry.t0, entry.t)
+
+
+def _event_gaps(keys: TestKeys) -> list[float]:
+    """Version 0.4 does not time connects; a write and the read that follows it make a round trip."""
+    try:
+        events = _decode_events(keys.network_events) or []
+    except (ValueError, RecursionError):
+        return []
+    return [
+        gap
+        for write, read in pairwise(events)
+        if write.operation == "write"
+        and read.operation == "read"
+        and not read.failure
+        and (gap := _milliseconds(write.t, read.t))
+    ]
+
+
+def _fatal_wait(hop: Hop, keys: TestKeys) -> float:
+    if hop.stop is None or hop.stop.failure is not Failure.TIMEOUT or hop.stop.entry is None:
+        return 0.0
+    entry = hop.stop.entry
+    if entry.t0 is not None or isinstance(entry, Fetch):
+        return _span(entry)
+    # Version 0.4 records no starts, but it connects as soon as it has resolved.
+    return _milliseconds(max((query.t for query in keys.queries or () if query.t), default=None), entry.t)
+
+
+def _control_delta(trips: list[float], keys: TestKeys, control: ControlView) -> float:
+    if control.rtt_ms is not None and 0 <= control.rtt_ms < _LONGEST_SECONDS * 1000:
+        return _percentile(trips, 0.5) - control.rtt_ms
+    to_controls = [
+        trip
+        for connect in keys.tcp_connect or ()
+        if (trip := _span(connect)) and not connect.failure and connect.ip in control.answers
+    ]
+    return _percentile(trips, 0.5) - _percentile(to_controls, 0.5) if to_controls else nan
+
+
+def _percentile(values: list[float], share: float) -> float:
+    return sorted(values)[ceil(share * len(values)) - 1]
