@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from xgboost import XGBClassifier
 
+from blocksight_training.examples import weights_at_base_rate
 from blocksight_training.recipe import CALIBRATION_SLOPES
 
 
@@ -17,15 +18,6 @@ class Calibration(NamedTuple):
 
     slope: float
     intercept: float
-
-
-def weights_at_base_rate(
-    censored: NDArray[np.bool_], weights: NDArray[np.float64], base_rate: float
-) -> NDArray[np.float64]:
-    """Rescale each class, so that the weights sum to 1 and the censored rows hold `base_rate` of it."""
-    return weights * np.where(
-        censored, base_rate / weights[censored].sum(), (1 - base_rate) / weights[~censored].sum()
-    )
 
 
 def fit_calibration(

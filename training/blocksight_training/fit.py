@@ -1,7 +1,5 @@
 """Fits the scikit-learn pipeline: trees on the evidence, a bounded say for history, then calibration."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -12,19 +10,11 @@ from xgboost import XGBClassifier
 from blocksight_core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, FeatureMatrix, to_tensors
 from blocksight_training import recipe as settings
 from blocksight_training.calibrate import fit_calibration, fold_into_trees
+from blocksight_training.examples import Examples
 from blocksight_training.recipe import Recipe
+from blocksight_training.split import deal_sites
 
 _HISTORY = slice(len(EVIDENCE_FEATURES), None)
-
-
-class Examples(NamedTuple):
-    features: FeatureMatrix
-    censored: NDArray[np.bool_]
-    weights: NDArray[np.float64]
-    sites: NDArray[np.str_]
-
-    def take(self, which: NDArray[np.bool_]) -> "Examples":
-        return Examples(self.features[which], self.censored[which], self.weights[which], self.sites[which])
 
 
 def as_frame(features: FeatureMatrix) -> pd.DataFrame:
@@ -36,7 +26,7 @@ def fit(examples: Examples, recipe: Recipe) -> Pipeline:
     """Return a pipeline whose `predict_proba` is calibrated at the recipe's base rate."""
     random = np.random.default_rng(recipe.seed)
     examples = examples._replace(
-        features=blank_history(examples.features, random), weights=examples.weights / examples.weights.mean()
+        features=blank_history(examples.features, random), weights=mean_one_by_class(examples)
     )
     trees = _grow(examples, recipe)
     margins = _margins_on_unseen_sites(examples, recipe, random)
@@ -52,6 +42,15 @@ def blank_history(features: FeatureMatrix, random: np.random.Generator) -> Featu
     history[random.random(len(history)) < settings.BLANK_ALL_HISTORY_SHARE] = np.nan
     history[random.random(history.shape) < settings.BLANK_ONE_HISTORY_SHARE] = np.nan
     return blanked
+
+
+def mean_one_by_class(examples: Examples) -> NDArray[np.float64]:
+    """Sampling weights can leave blocks too light to earn a leaf. Calibration restores their share."""
+    weights = examples.weights.copy()
+    for members in (examples.censored, ~examples.censored):
+        if members.any():
+            weights[members] /= weights[members].mean()
+    return weights
 
 
 def _grow(examples: Examples, recipe: Recipe) -> XGBClassifier:
@@ -89,21 +88,14 @@ def _margins_on_unseen_sites(
     examples: Examples, recipe: Recipe, random: np.random.Generator
 ) -> NDArray[np.float64]:
     """Each row's log-odds from trees that never saw its site: trees are too sure of their own rows."""
-    folds = _deal_sites(examples, random)
+    folds = deal_sites(examples, settings.CALIBRATION_FOLDS, random)
+    if any(len(np.unique(folds[members])) < 2 for members in (examples.censored, ~examples.censored)):
+        # One fold holds a whole class, so there is no other site to learn it from: deal rows instead.
+        rows_as_sites = examples._replace(sites=np.arange(len(folds)).astype(np.str_))
+        folds = deal_sites(rows_as_sites, settings.CALIBRATION_FOLDS, random)
     margins = np.zeros(len(folds))
     for fold in np.unique(folds):
         held = folds == fold
         trees = _grow(examples.take(~held), recipe)
         margins[held] = trees.predict(examples.features[held], output_margin=True)
     return margins
-
-
-def _deal_sites(examples: Examples, random: np.random.Generator) -> NDArray[np.int64]:
-    """Deal sites to folds in turn, so that those with censored rows, and those without, are spread evenly."""
-    sites, site_of_row = np.unique(examples.sites, return_inverse=True)
-    has_censored = np.bincount(site_of_row, examples.censored) > 0
-    has_clean = np.bincount(site_of_row, ~examples.censored) > 0
-    order = np.lexsort((random.permutation(len(sites)), has_censored.astype(int) - has_clean))
-    fold_of_site = np.empty(len(sites), np.int64)
-    fold_of_site[order] = np.arange(len(sites)) % settings.CALIBRATION_FOLDS
-    return fold_of_site[site_of_row]

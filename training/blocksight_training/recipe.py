@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from blocksight_core.errors import InvalidInputError
 
-SIMULATED_ROWS = 30_000
+SIMULATED_ROWS = 60_000
 
 # 1: a higher value never lowers the score. -1: it never raises it. A missing value is free of both.
 MONOTONE = {
@@ -31,6 +31,9 @@ BLANK_ONE_HISTORY_SHARE = 0.15
 CALIBRATION_FOLDS = 3
 CALIBRATION_SLOPES = (0.5, 1.25)
 """Classes that barely overlap would otherwise push every probability to 0 or 1."""
+
+OWN_ROW_WEIGHT = 5.0
+"""How many simulated rows a user's labelled row counts for, when both are used."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,165 @@
+"""Evaluates a model file on labelled measurements, beside the probe and beside another model."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from blocksight_core.errors import InvalidInputError
+from blocksight_core.model_metadata import BASE_RATE_KEY
+from blocksight_predictor.onnx_runner import OnnxRunner
+from blocksight_training.dataset import read_dataset
+from blocksight_training.evaluation.cases import Case, cases_of
+from blocksight_training.evaluation.probe import Call, probe_call
+from blocksight_training.evaluation.score import Score, score
+from blocksight_training.evaluation.summary import Forecasts, Summary, summarise
+from blocksight_transformer.fingerprints import load_fingerprints
+from blocksight_transformer.result import Verdict
+
+REPORT_FORMAT_VERSION = 1
+
+Fault = Literal["missed", "false alarm", "wrong layer"]
+
+
+class Listed(msgspec.Struct, frozen=True, kw_only=True):
+    """A row that deserves a look."""
+
+    place: str
+    measurement_uid: str | None
+    report_id: str | None
+    input: str | None
+    measurement_start_time: str | None
+    probe_cc: str | None
+    label: Literal["yes", "no", "unclear"] | None
+    label_layer: str
+    fault: Fault | None
+    verdict: Verdict
+    mechanism: str
+    probability: float
+    reason: str
+    probe_verdict: Verdict | None
+
+
+class Disagreement(Listed, frozen=True, kw_only=True):
+    other_verdict: Verdict
+    other_probability: float
+
+
+class Against(msgspec.Struct, frozen=True):
+    model_version: str
+    score: Score
+    brier: float | None
+    disagreements: list[Disagreement]
+
+
+class EvaluationReport(msgspec.Struct, kw_only=True):
+    format_version: int = REPORT_FORMAT_VERSION
+    model_version: str
+    threshold: float | None
+    fingerprints_version: str | None
+    evaluation: Summary
+    wrong: list[Listed]
+    against: Against | None
+    plots: list[str]
+    warnings: list[str]
+
+
+def evaluate(
+    paths: Sequence[Path | str],
+    labels: Path | None,
+    *,
+    model: Path | None = None,
+    against: Path | None = None,
+    fingerprints: Path | None = None,
+    history: str = "memory",
+    plots: Path | None = None,
+) -> EvaluationReport:
+    if labels is None and against is None:
+        raise InvalidInputError(
+            "Give --labels FILE to score the model, or --against OTHER.onnx to compare two."
+        )
+    runner = OnnxRunner(model)
+    other = OnnxRunner(against) if against else None
+    prints = load_fingerprints(fingerprints)
+    probes: list[Call] = []
+    dataset = read_dataset(paths, labels, prints, history, lambda row: probes.append(probe_call(row)))
+    tensors = dataset.batch.tensors
+    cases = cases_of(dataset, runner.run(tensors), probes)
+    summary = summarise(cases, _base_rate(runner))
+
+    drawn: list[Path] = []
+    warnings = list(dataset.warnings)
+    forecasts = Forecasts.of(cases)
+    if plots and forecasts.has_both_classes:
+        from blocksight_training.evaluation.plots import draw_plots
+
+        try:
+            drawn = draw_plots(forecasts, summary, runner.version, plots)
+        except OSError as error:
+            warnings.append(f"Cannot write the plots to {plots}: {error.strerror}.")
+    elif plots and labels:
+        warnings.append("No plots: they need both censored and clean rows.")
+
+    return EvaluationReport(
+        model_version=runner.version,
+        threshold=runner.threshold,
+        fingerprints_version=prints.version if prints else None,
+        evaluation=summary,
+        wrong=[_listed(case) for case in cases if _fault(case)],
+        against=_against(cases, cases_of(dataset, other.run(tensors)), other.version) if other else None,
+        plots=[str(path) for path in drawn],
+        warnings=warnings,
+    )
+
+
+def _base_rate(runner: OnnxRunner) -> float | None:
+    """A model from another recipe need not state one."""
+    with suppress(KeyError, ValueError):
+        if 0 < (base_rate := float(runner.metadata[BASE_RATE_KEY])) < 1:
+            return base_rate
+    return None
+
+
+def _against(cases: Sequence[Case], others: Sequence[Case], version: str) -> Against:
+    scored = [case for case in others if case.censored is not None]
+    disagreements = [
+        Disagreement(
+            **msgspec.structs.asdict(_listed(case)),
+            other_verdict=other.result.verdict,
+            other_probability=other.result.probability,
+        )
+        for case, other in zip(cases, others, strict=True)
+        if case.result.verdict != other.result.verdict
+    ]
+    other_score = score(scored, [case.ours for case in scored])
+    return Against(version, other_score, Forecasts.of(scored).brier(), disagreements)
+
+
+def _fault(case: Case) -> Fault | None:
+    if case.result.verdict != "blocked":
+        return "missed" if case.censored else None
+    if case.censored is False:
+        return "false alarm"
+    return "wrong layer" if case.layer and case.layer != case.ours.layer else None
+
+
+def _listed(case: Case) -> Listed:
+    result = case.result
+    return Listed(
+        place=case.place,
+        measurement_uid=result.measurement_uid,
+        report_id=result.report_id,
+        input=result.input,
+        measurement_start_time=result.measurement_start_time,
+        probe_cc=result.probe_cc,
+        label=case.label and ("unclear" if case.censored is None else "yes" if case.censored else "no"),
+        label_layer=case.layer,
+        fault=_fault(case),
+        verdict=result.verdict,
+        mechanism=result.mechanism,
+        probability=result.probability,
+        reason=result.reason,
+        probe_verdict=case.probe.verdict if case.probe else None,
+    )

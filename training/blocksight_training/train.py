@@ -1,0 +1,185 @@
+"""Training from end to end: dataset, held-out evaluation, fit, export."""
+
+import dataclasses
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from blocksight_core.errors import InvalidInputError
+from blocksight_core.runner import Scores
+from blocksight_training import export
+from blocksight_training.dataset import Dataset, read_dataset, simulated_dataset
+from blocksight_training.evaluation.cases import cases_of
+from blocksight_training.evaluation.summary import Summary, summarise
+from blocksight_training.examples import Examples
+from blocksight_training.fit import as_frame, fit, mean_one_by_class
+from blocksight_training.recipe import OWN_ROW_WEIGHT, SIMULATED_ROWS, Recipe
+from blocksight_training.split import first_test_day, splits
+from blocksight_training.wording import count_of
+from blocksight_transformer.fingerprints import load_fingerprints
+
+REPORT_FORMAT_VERSION = 1
+LEAST_ROWS_OF_A_CLASS = 20
+AMPLE_ROWS_OF_A_CLASS = 100
+_LEAST_ROWS_FOR_A_SPLIT = 5
+_MIX_IN = f"mix in simulated rows with --simulated {SIMULATED_ROWS}"
+
+
+class TrainingReport(msgspec.Struct, kw_only=True):
+    format_version: int = REPORT_FORMAT_VERSION
+    model_version: str
+    output: str
+    training: dict[str, Any]
+    """As in the model's metadata."""
+    tested_from: date | None
+    """The first held-out day; None if the rows could be split by site alone."""
+    evaluation: Summary | None
+    """Of the user's rows if there are any, else of the simulated ones; None if too few can be held out."""
+    warnings: list[str]
+
+
+class _Rows(NamedTuple):
+    """The rows to hold out from, and simulated rows that only ever teach."""
+
+    main: Dataset
+    mixed_in: Examples | None
+
+    def to_learn(self, examples: Examples) -> Examples:
+        if self.mixed_in is None:
+            return examples
+        own = examples._replace(weights=mean_one_by_class(examples) * OWN_ROW_WEIGHT)
+        return own.joined_with(self.mixed_in)
+
+
+def train(paths: Sequence[Path | str], labels: Path | None, output: Path, **options: Any) -> dict[str, Any]:
+    """`train_model`, with its report as plain JSON values."""
+    report: dict[str, Any] = msgspec.to_builtins(train_model(paths, labels, output, **options))
+    return report
+
+
+def train_model(
+    paths: Sequence[Path | str],
+    labels: Path | None,
+    output: Path,
+    *,
+    recipe: Recipe | None = None,
+    simulated_rows: int | None = None,
+    fingerprints: Path | None = None,
+    history: str = "memory",
+) -> TrainingReport:
+    """Train on labelled measurements, simulated ones, or both, and write the model to `output`."""
+    recipe = recipe or Recipe()
+    _check_arguments(paths, labels, output)
+    if simulated_rows is None:
+        simulated_rows = 0 if paths else SIMULATED_ROWS
+    prints = load_fingerprints(fingerprints)
+    if paths:
+        own = read_dataset(paths, labels, prints, history)
+        mixed_in = simulated_dataset(simulated_rows, recipe.seed, prints).examples if simulated_rows else None
+        rows = _Rows(own, mixed_in)
+    else:
+        rows = _Rows(simulated_dataset(simulated_rows, recipe.seed, prints), None)
+
+    main = rows.main.examples
+    everything = rows.to_learn(main)
+    warnings = list(rows.main.warnings)
+    if paths and not rows.main.usable:
+        nothing = "No readable measurement has a clear label, so there is nothing of yours to train on."
+        raise InvalidInputError("\n".join([nothing, *warnings]))
+    _require_both_classes(everything, warnings, has_own=bool(paths))
+    if paths:
+        warnings += _own_data_warnings(rows, recipe)
+    evaluation = _evaluate_held_out(rows, recipe, warnings)
+
+    simulated = rows.mixed_in if paths else main
+    training = {
+        **dataclasses.asdict(recipe),
+        "own_rows": main.class_counts() if paths else None,
+        "simulated_rows": simulated.class_counts() if simulated else None,
+        "fingerprints_version": prints.version if prints else None,
+    }
+    pipeline = fit(everything, recipe)
+    model = export.convert(pipeline, recipe, training)
+    export.write(model, pipeline, everything.features, output)
+    cut = first_test_day(rows.main.days)
+    return TrainingReport(
+        model_version=export.content_version(model),
+        output=str(output),
+        training=training,
+        tested_from=date.fromordinal(cut) if cut and evaluation else None,
+        evaluation=evaluation,
+        warnings=warnings,
+    )
+
+
+def _check_arguments(paths: Sequence[Path | str], labels: Path | None, output: Path) -> None:
+    if paths and labels is None:
+        raise InvalidInputError("Training on measurements needs their labels: add --labels FILE.")
+    if labels is not None and not paths:
+        raise InvalidInputError("Name the files or folders that hold the labelled measurements.")
+    if output.is_dir():
+        raise InvalidInputError(f"{output} is a folder; name a file, such as {output / 'model.onnx'}.")
+    if labels is not None and output.resolve() in {Path(path).resolve() for path in (*paths, labels)}:
+        raise InvalidInputError(f"The model would overwrite the input {output}; name another file.")
+
+
+def _require_both_classes(examples: Examples, warnings: list[str], has_own: bool) -> None:
+    for name, count in examples.class_counts().items():
+        if count < LEAST_ROWS_OF_A_CLASS:
+            advice = f"Label more, or {_MIX_IN}." if has_own else "Raise --simulated."
+            shortage = (
+                f"Too few {name} rows to train: {count}, and at least {LEAST_ROWS_OF_A_CLASS} are needed."
+            )
+            raise InvalidInputError("\n".join([f"{shortage} {advice}", *warnings]))
+
+
+def _own_data_warnings(rows: _Rows, recipe: Recipe) -> list[str]:
+    own = rows.main.examples
+    remedy = f"Label more, or {_MIX_IN}." if rows.mixed_in is None else "The simulator supplies most of them."
+    warnings = [
+        f"Only {count_of(count, f'{name} row')}: too few to learn that class well "
+        f"(aim for {AMPLE_ROWS_OF_A_CLASS} or more). {remedy}"
+        for name, count in own.class_counts().items()
+        if count < AMPLE_ROWS_OF_A_CLASS
+    ]
+    share = np.average(own.censored, weights=own.weights)
+    weighted = any(label.weight for label in rows.main.labels.values())
+    if weighted and 0 < share < 1 and not 0.5 < share / recipe.base_rate < 2:
+        warnings.append(
+            f"The sampling weights put censored rows at {share:.2%}, but the model is calibrated at "
+            f"{recipe.base_rate:.2%}. To match them, add --base-rate {share:.4f}."
+        )
+    return warnings
+
+
+def _evaluate_held_out(rows: _Rows, recipe: Recipe, warnings: list[str]) -> Summary | None:
+    dataset, examples, days = rows.main, rows.main.examples, rows.main.days
+    usable = np.array(dataset.usable)
+    probabilities = np.zeros((len(dataset.batch.rows), 2), np.float32)
+    tested: list[int] = []
+    for split in splits(examples, days, recipe.seed):
+        lesson = rows.to_learn(examples.take(split.learn))
+        if min(lesson.class_counts().values()) < _LEAST_ROWS_FOR_A_SPLIT:
+            warnings.append(
+                "The model is not evaluated: with a third of the sites and the latest days held out, "
+                "too few rows of a class are left to learn from. Label more sites and more days."
+            )
+            return None
+        probabilities[usable[split.test]] = fit(lesson, recipe).predict_proba(
+            as_frame(examples.features[split.test])
+        )
+        tested += usable[split.test].tolist()
+
+    scores = Scores((probabilities[:, 1] >= recipe.threshold).astype(np.int64), probabilities, "held-out")
+    cases = cases_of(dataset, scores)
+    summary = summarise([cases[row] for row in sorted(tested)], recipe.base_rate)
+    if first_test_day(days) is None:
+        warnings.append("The labelled rows span less than two days, so they are split by site alone.")
+    for name, rate in (("censored", summary.model.blocks_found), ("clean", summary.model.false_alarms)):
+        if rate.of < LEAST_ROWS_OF_A_CLASS:
+            warnings.append(f"Only {count_of(rate.of, f'held-out {name} row')}: too few to judge the model.")
+    return summary
