@@ -3,10 +3,8 @@
 from blocksight_transformer.evidence.content import decode_headers, decode_raw, plain, text_of
 from blocksight_transformer.evidence.failures import Failure, kind_of
 from blocksight_transformer.evidence.hosts import address_of, is_address
+from blocksight_transformer.evidence.vocabulary import is_server_error
 from blocksight_transformer.measurement import Control, ControlDns, ControlFetch, ControlStatus, TestKeys
-
-# A CDN answers with these when the site behind it does not.
-_ORIGIN_DOWN = frozenset({502, 504, *range(520, 531)})
 
 
 class ControlView:
@@ -23,7 +21,7 @@ class ControlView:
 
     @property
     def site_is_up(self) -> bool:
-        return self.status > 0 and self.status not in _ORIGIN_DOWN
+        return 0 < self.status < 500 or (self.status > 0 and not is_server_error(self.status, self.headers))
 
     @property
     def addresses(self) -> list[str]:
@@ -45,9 +43,8 @@ class ControlView:
     def headers(self) -> dict[str, str]:
         return decode_headers(self._fetch.headers)
 
-    @property
-    def connected(self) -> set[str]:
-        return _reached(self._control.tcp_connect)
+    def connected(self, port: int) -> set[str]:
+        return _reached(self._control.tcp_connect, f":{port}")
 
     @property
     def verified(self) -> set[str]:
@@ -68,5 +65,9 @@ def usable_control(keys: TestKeys) -> ControlView | None:
     return view if view.status or view.failure or view.answers or view.name_denied else None
 
 
-def _reached(attempts: dict[str, ControlStatus] | None) -> set[str]:
-    return {address_of(endpoint) for endpoint, result in (attempts or {}).items() if result.status}
+def _reached(attempts: dict[str, ControlStatus] | None, ending: str = "") -> set[str]:
+    return {
+        address_of(endpoint)
+        for endpoint, result in (attempts or {}).items()
+        if result.status and endpoint.endswith(ending)
+    }

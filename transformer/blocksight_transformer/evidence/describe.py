@@ -33,7 +33,7 @@ def describe_hops(document: Document) -> list[HopView]:
     hops = follow_path(url, keys)
     views = []
     for hop in hops:
-        theirs = _control_steps(control, first=hop is hops[0], last=hop is hops[-1])
+        theirs = _control_steps(control, port=hop.url.port, first=hop is hops[0], last=hop is hops[-1])
         steps = [
             Step(layer, probe, theirs.get(layer, "" if control else "no control"))
             for layer, probe in _probe_steps(hop).items()
@@ -68,12 +68,12 @@ def _probe_steps(hop: Hop) -> dict[Layer, str]:
     return steps
 
 
-def _control_steps(control: ControlView | None, first: bool, last: bool) -> dict[str, str]:
+def _control_steps(control: ControlView | None, port: int, first: bool, last: bool) -> dict[str, str]:
     """The control reports its first hop's lookup and connects, and its last hop's page."""
     steps: dict[str, str] = {}
     if control and first:
         steps["dns"] = _listed(control.addresses) or "no address"
-        steps["tcp"] = f"{len(control.connected)} connected" if control.connected else ""
+        steps["tcp"] = f"{len(connected)} connected" if (connected := control.connected(port)) else ""
         steps["tls"] = "verified" if control.verified else ""
     if control and last:
         steps["http"] = _page_words(control.status, control.length) if control.status else "no page"

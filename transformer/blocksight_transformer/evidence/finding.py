@@ -5,8 +5,7 @@ from math import nan
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.failures import Failure
-from blocksight_transformer.evidence.hosts import host_name
-from blocksight_transformer.evidence.page import from_cdn
+from blocksight_transformer.evidence.hosts import host_name, parse_url, same_site
 from blocksight_transformer.evidence.path import Hop, Stop
 from blocksight_transformer.evidence.similarity import (
     BLOCK_PAGE,
@@ -16,6 +15,7 @@ from blocksight_transformer.evidence.similarity import (
     check_page,
     fingerprinted_redirect,
 )
+from blocksight_transformer.evidence.vocabulary import from_cdn, is_server_error
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.observation import Finding, Signal
 
@@ -52,7 +52,7 @@ def _weigh_page(
     country: str | None,
     fingerprints: Fingerprints | None,
 ) -> tuple[float, Finding]:
-    score, signal, words = check_page(hops, control, country, fingerprints)
+    score, signal, words = check_page(hops, control, dns.mismatch > 0, country, fingerprints)
     reason = f"The probe {words}"
     if signal is Signal.DIVERGED:
         # Only a CDN has a good reason to answer from another address.
@@ -66,8 +66,7 @@ def _weigh_page(
         if dns.mismatch == 0.5 and dns.how:
             return score, Finding(Signal.INCONCLUSIVE, _after(dns, reason))
     status = hops[-1].status
-    challenge = status == 503 and from_cdn(hops[-1].headers)
-    if status >= 500 and not challenge and control and (control.status >= 500 or not control.status):
+    if status >= 500 and is_server_error(status, hops[-1].headers) and control and not control.site_is_up:
         return score, Finding(Signal.FAILS_FOR_ALL, f"The probe got status {status}{_control_words(control)}")
     return score, Finding(signal, reason)
 
@@ -82,7 +81,7 @@ def _weigh_failure(
         what += " after the response began"
         mechanism = "http.throttling" if stop.failure is Failure.TIMEOUT else mechanism
     if len(hops) > 1:
-        what += " on a redirect"
+        what = f"After a redirect, {_lower_first(what)}"
     reason = what + _control_words(control)
     if stop.layer == "dns" and dns.how:
         reason, dns = dns.words + _control_words(control), dns._replace(words="")
@@ -94,7 +93,10 @@ def _weigh_failure(
         alike = control is not None and not _control_got_further(hops, stop, control)
         return nan, Finding(Signal.FAILS_FOR_ALL if alike else Signal.INCONCLUSIVE, reason)
     if stop.failure is Failure.BAD_REDIRECT and not false_answer:
-        return OTHER_PAGE, Finding(Signal.LOADED, f"The site answered, but {_lower_first(reason)}")
+        target = parse_url(last.headers.get("location", ""), last.url)
+        if last.verified or target is None or same_site(target.host, last.url.host):
+            return OTHER_PAGE, Finding(Signal.LOADED, f"The site answered, but {_lower_first(reason)}")
+        return OTHER_PAGE, Finding(Signal.INCONCLUSIVE, reason)
     if stop.failure in _PROBES_OWN or (stop.failure is Failure.STALE_CERTIFICATE and not dns.mismatch > 0):
         return nan, Finding(Signal.INCONCLUSIVE, reason, f"dns.{dns.how}" if false_answer else "")
     # An unproven first answer does not explain a failure on a later hop.
@@ -105,7 +107,7 @@ def _control_got_further(hops: list[Hop], stop: Stop, control: ControlView) -> b
     """Both failed, but in different places, so "it fails for everyone" would say too much."""
     if len(hops) > 1 or stop.failure is Failure.BOGON or control.status:
         return False
-    passed = {"dns": control.addresses, "tcp": control.connected, "tls": control.verified}
+    passed = {"dns": control.addresses, "tcp": control.connected(hops[0].url.port), "tls": control.verified}
     return bool(passed.get(stop.layer))
 
 

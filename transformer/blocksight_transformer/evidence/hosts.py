@@ -10,10 +10,11 @@ from publicsuffixlist import PublicSuffixList
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 _LONGEST_HOST = 253
-# Stand-ins for public addresses in examples and masked data, which no censor is known to hand out.
-_DOCUMENTATION = [
+# Reserved ranges that stand in for public addresses: in examples and masked data, and, the last, in VPN
+# clients that relay the connection.
+_STAND_INS = [
     ipaddress.ip_network(network)
-    for network in ("192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32")
+    for network in ("192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32", "198.18.0.0/15")
 ]
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
@@ -80,7 +81,7 @@ def _is_private(text: str) -> bool:
     address = _parse_address(text)
     if address is None or (address.is_global and not address.is_multicast):
         return False
-    return not any(address in network for network in _DOCUMENTATION)
+    return not any(address in network for network in _STAND_INS)
 
 
 def neighbourhood(text: str) -> bytes | None:

@@ -53,6 +53,12 @@ class Page:
         return len(self.body) <= _SMALL_BODY
 
     @property
+    def self_contained(self) -> bool:
+        """A mere notice. Parking and challenge pages run scripts, and a site's own pages bear its name."""
+        name = self.hop.url.host.removeprefix("www.")
+        return self.small and "<script" not in self.body.lower() and name not in self.title
+
+    @property
     def body_removed(self) -> bool:
         """Exports drop bodies, or leave a word in their place."""
         if self.hop.status != 200 or self.hop.response is None or len(self.hop.response.body) > 200:
@@ -104,12 +110,6 @@ class Page:
     def _stored_length_is_near(self, length: int) -> bool:
         """JSON's escapes make a stored body longer, so this is rough, but it needs no decoding."""
         return self.hop.response is not None and 0.8 * length <= len(self.hop.response.body) <= 1.8 * length
-
-
-def from_cdn(headers: dict[str, str]) -> bool:
-    return not vocabulary.CDN_HEADERS.isdisjoint(headers) or bool(
-        vocabulary.CDN_SERVERS.search(headers.get("server", "").lower())
-    )
 
 
 def is_anonymous(headers: dict[str, str]) -> bool:

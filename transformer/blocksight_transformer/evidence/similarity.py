@@ -7,7 +7,7 @@ from typing import NamedTuple
 from blocksight_transformer.evidence import vocabulary
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.hosts import host_name, is_address, same_site
-from blocksight_transformer.evidence.page import Page, from_cdn, is_anonymous
+from blocksight_transformer.evidence.page import Page, is_anonymous
 from blocksight_transformer.evidence.path import Hop
 from blocksight_transformer.fingerprints import Fingerprint, Fingerprints
 from blocksight_transformer.observation import Signal
@@ -19,6 +19,8 @@ STRANGE = 0.25
 OTHER_PAGE = 0.5
 SITES_OWN = 0.75
 SAME = 1.0
+
+_NOTICE_STATUSES = (200, 403, 451)
 
 
 class PageCheck(NamedTuple):
@@ -36,7 +38,11 @@ class _Detour(NamedTuple):
 
 
 def check_page(
-    hops: list[Hop], control: ControlView | None, country: str | None, fingerprints: Fingerprints | None
+    hops: list[Hop],
+    control: ControlView | None,
+    other_address: bool,
+    country: str | None,
+    fingerprints: Fingerprints | None,
 ) -> PageCheck:
     page = Page(hops[-1], control)
     detour = _first_detour(hops)
@@ -49,28 +55,34 @@ def check_page(
 
     found = _fingerprints_on(hops, page, fingerprints)
     # Marks of the site's own servers count only on the site: block pages sit behind CDNs too.
-    own = detour is None and (from_cdn(page.hop.headers) or page.shares_rare_header)
+    own = detour is None and (vocabulary.from_cdn(page.hop.headers) or page.shares_rare_header)
+    # Half the web runs the same few servers, so their name counts only at the site's own address.
+    same_server = page.same_server and detour is None and not other_address
     way = f"was redirected in cleartext to {host_name(detour.target)} and " if detour else ""
     if known := _telling_fingerprint(found, page, own, country):
         return PageCheck(
             BLOCK_PAGE, Signal.DIVERGED, f"{way}got a known block page (fingerprint {known.name})"
         )
     if page.body_removed:
-        signal = Signal.LOADED if own or page.same_server else Signal.INCONCLUSIVE
+        signal = Signal.LOADED if own or same_server else Signal.INCONCLUSIVE
         return PageCheck(nan, signal, f"{way}{got}, but the record holds no body to compare")
-    gatekeeper = page.says(vocabulary.GATEKEEPER) and not page.says(vocabulary.BLOCK_NOTICE)
-    if not own and not gatekeeper and _is_block_notice(page, control):
+    gatekeeper = _is_gatekeeper(page)
+    if not own and not gatekeeper and _is_block_notice(page, control, same_server):
         return PageCheck(BLOCK_PAGE, Signal.DIVERGED, f"{way}got a page that says the site is blocked")
 
     if page.control is None:
         return PageCheck(nan, Signal.LOADED if control else Signal.INCONCLUSIVE, f"{way}{got}")
     if gatekeeper or (own and page.hop.status in (403, 429, 503)):
         return PageCheck(SITES_OWN, Signal.LOADED, f"{got}, the site's own firewall or challenge page")
-    if own or (detour is None and page.same_server):
+    if own or same_server:
         return PageCheck(
             SITES_OWN, Signal.LOADED, f"{got}, another page from the same server as the control's"
         )
-    harmless = page.says(vocabulary.PARKED) or any(each.harmless for each in found)
+    harmless = (
+        page.says(vocabulary.PARKED)
+        or page.says(vocabulary.STOCK_PAGE)
+        or any(each.harmless for each in found)
+    )
     return _check_unlike_page(page, detour, harmless, f"{way}{got}")
 
 
@@ -82,28 +94,36 @@ def _check_unlike_page(page: Page, detour: _Detour | None, harmless: bool, got: 
     """Judge by shape a page that is not the control's and does not say why."""
     site_signs = "server" in page.control_headers or "date" in page.control_headers
     unsigned = site_signs and is_anonymous((detour.source if detour else page.hop).headers)
-    gateway_error = page.hop.status in (502, 504)
-    if not harmless and not gateway_error:
-        if detour and (is_address(detour.target) or (unsigned and page.text)):
+    unmarked = f"{got}, not the control's page but with no mark of a block page"
+    if page.hop.status in (502, 504):
+        return PageCheck(OTHER_PAGE, Signal.INCONCLUSIVE, f"{got}, a gateway's error")
+    notice = page.self_contained and not page.hop.verified and page.hop.status in _NOTICE_STATUSES
+    if not harmless:
+        if detour and (is_address(detour.target) or notice or (unsigned and page.text)):
             return PageCheck(INJECTED, Signal.DIVERGED, f"{got}, a page unlike the control's")
         if page.small and unsigned:
             return PageCheck(INJECTED, Signal.DIVERGED, f"{got}, a small unsigned page unlike the control's")
-        if page.small and not page.hop.verified and page.length_ratio < 0.7:
+        if notice and page.length_ratio < 0.7:
             return PageCheck(STRANGE, Signal.DIVERGED, f"{got}, a small page unlike the control's")
-    signal = Signal.INCONCLUSIVE if gateway_error else Signal.LOADED
-    return PageCheck(OTHER_PAGE, signal, f"{got}, not the control's page but with no mark of a block page")
+        if detour and page.small:
+            return PageCheck(OTHER_PAGE, Signal.INCONCLUSIVE, unmarked)
+    return PageCheck(OTHER_PAGE, Signal.LOADED, unmarked)
 
 
-def _is_block_notice(page: Page, control: ControlView | None) -> bool:
-    if page.says(vocabulary.PARKED):
-        return False
-    if page.says(vocabulary.BLOCK_NOTICE) or page.frames_private_address:
+def _is_gatekeeper(page: Page) -> bool:
+    return page.says(vocabulary.GATEKEEPER) and not page.says(vocabulary.BLOCK_NOTICE)
+
+
+def _is_block_notice(page: Page, control: ControlView | None, same_server: bool) -> bool:
+    if page.frames_private_address or (
+        page.says(vocabulary.BLOCK_NOTICE) and not page.says(vocabulary.PARKED)
+    ):
         return True
     # A bare refusal counts only if the control shows that the site itself does not refuse.
-    site_refuses = control is None or page.same_server or control.status >= 400
-    comparable = control is not None and (control.status > 0 or control.name_denied)
+    if control is None or same_server or not (0 < control.status < 400 or control.name_denied):
+        return False
     refusal = page.hop.status == 451 or (page.small and page.says(vocabulary.REFUSAL))
-    return refusal and comparable and not site_refuses
+    return refusal and not page.says(vocabulary.PARKED)
 
 
 def _first_detour(hops: list[Hop]) -> _Detour | None:
@@ -133,10 +153,10 @@ def _telling_fingerprint(
 ) -> Fingerprint | None:
     """Some patterns also match a site's own firewall, or the home page of the ISP that blocks."""
     blocking = [each for each in found if not each.harmless]
-    if not blocking:
+    if not blocking or (own and page.shares_rare_header):
         return None
     if local := [each for each in blocking if each.scope != "prod" and country in each.countries]:
         return local[0]
-    sites_own = own or (page.says(vocabulary.GATEKEEPER) and not page.says(vocabulary.BLOCK_NOTICE))
+    sites_own = own or _is_gatekeeper(page)
     full_page = not page.text and not page.small
     return None if sites_own or full_page else blocking[0]

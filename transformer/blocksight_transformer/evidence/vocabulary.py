@@ -13,6 +13,7 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
 BLOCK_NOTICE = _any_of(
     r"\b(site|website|page|url|domain|content|resource|category)\b.{0,60}\b(blocked|blacklisted|prohibited)\b",
     r"\bblocked (access to|site|website|page|url|content|by (order|court|your|the))\b",
+    r"\b(block|stop) ?page\b",
     r"\b(court|judicial|government) order\b|\b(web|content|internet|url) filter",
     r"\b(sito|pagina|accesso)\b.{0,60}\b(bloccat[oa]|inibit[oa]|sequestr|oscurat[oa])",
     r"\b(sitio|site|página|acceso|acesso|contenido|conteúdo)\b.{0,60}\bbloquead[oa]",
@@ -40,14 +41,20 @@ GATEKEEPER = _any_of(
     r"not available in your (country|region|location)|don't have permission to access",
 )
 
+# A registrar's or a host's stand-in for a site that is gone.
 PARKED = _any_of(
     r"domain\b.{0,40}\b(for sale|expired|parked|parking|suspended)|buy this domain|related (links|searches)",
-    r"account\b.{0,20}\bsuspended|under construction|coming soon|default (web )?(page|site)|it works!",
-    r"welcome to nginx|(down for|under) maintenance",
+    r"account\b.{0,20}\bsuspended",
 )
 
-CDN_SERVERS = _any_of("cloudflare|akamai|cloudfront|sucuri|ddos-guard|qrator|netlify|vercel|bunnycdn|awselb")
-CDN_HEADERS = frozenset(
+# What web servers say out of the box.
+STOCK_PAGE = _any_of(
+    r"^[45]\d\d |^index of /|not found|test page|default (web )?(page|site)|it works!|welcome to nginx",
+    r"under construction|coming soon|(down for|under) maintenance",
+)
+
+_CDN_SERVERS = _any_of("cloudflare|akamai|cloudfront|sucuri|ddos-guard|qrator|netlify|vercel|bunnycdn|awselb")
+_CDN_HEADERS = frozenset(
     {"cf-ray", "x-amz-cf-id", "x-sucuri-id", "x-iinfo", "x-served-by", "x-azure-ref", "x-datadome", "x-hw"}
 )
 
@@ -85,3 +92,14 @@ COMMON_HEADERS = frozenset(
         "x-xss-protection",
     }
 )
+
+
+def from_cdn(headers: dict[str, str]) -> bool:
+    return not _CDN_HEADERS.isdisjoint(headers) or bool(
+        _CDN_SERVERS.search(headers.get("server", "").lower())
+    )
+
+
+def is_server_error(status: int, headers: dict[str, str]) -> bool:
+    """A CDN's 503 is its browser challenge, in front of a site that is up."""
+    return status >= 500 and not (status == 503 and from_cdn(headers))

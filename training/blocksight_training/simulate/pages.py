@@ -1,0 +1,98 @@
+"""What servers and censors answer with."""
+
+import random
+from dataclasses import dataclass
+
+from blocksight_training.simulate.world import Kind, Site, pick
+
+_DATE = "Mon, 04 Mar 2024 00:00:00 GMT"
+_PARAGRAPH = "<p>The ferry timetable changes in spring, and the library stays open late on market days.</p>\n"
+# Far below any probe's cap, to keep the simulation quick.
+_STORED_BODY = 12_000
+
+_PITCHES = {"This domain is for sale.": 8, "Related searches": 4, "<script>go()</script>": 10, "Hello.": 1}
+_NOTICES = (
+    ("Web page blocked", "Access to this page has been blocked under the acceptable use policy."),
+    ("Notice", "This website is unavailable by court order."),
+    ("Access Denied", "Access denied."),
+    ("Доступ ограничен", "Доступ к сайту ограничен по решению суда."),
+    ("Aviso", "El sitio que intenta visitar ha sido bloqueado."),
+    ("Tilkynning", "Þessi síða er ekki í boði."),
+    ("", '<img src="notice.png">'),
+    ("", '<iframe src="http://10.20.30.40/?kind=site"></iframe>'),
+)
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: dict[str, str]
+    title: str = ""
+    text: str = ""
+    size: int = 0
+
+    @property
+    def body(self) -> str:
+        if 300 <= self.status < 400:
+            return ""
+        filler = _PARAGRAPH * (min(self.size, _STORED_BODY) // len(_PARAGRAPH))
+        return f"<html><head><title>{self.title}</title></head><body>{self.text}{filler}</body></html>"
+
+    @property
+    def truncated(self) -> bool:
+        return self.size > _STORED_BODY
+
+
+def signed(software: str) -> dict[str, str]:
+    headers = {"Date": _DATE, "Content-Type": "text/html"}
+    if software:
+        headers["Server"] = software
+    if software == "cloudflare":
+        headers["CF-RAY"] = "0000000000000000-XXX"
+    return headers
+
+
+def redirect(target: str, headers: dict[str, str], status: int = 302) -> Reply:
+    return Reply(status, {**headers, "Location": target})
+
+
+def site_page(chance: random.Random, site: Site) -> Reply:
+    """The site's answer to one visitor. Probe and control each draw their own."""
+    headers = signed(site.software)
+    draw = chance.random()
+    if site.kind is Kind.ORIGIN_ERROR:
+        return Reply(chance.choice((500, 502, 504, 522)), headers, "Origin error", size=site.size)
+    if site.kind is Kind.CHALLENGE and draw < 0.5:
+        return Reply(chance.choice((403, 429, 503)), headers, "Just a moment", "Checking your browser.", 3000)
+    if site.kind is Kind.PARKED and draw < 0.6:
+        parker = signed(chance.choice((site.software, "openresty")))
+        pitch = pick(chance, _PITCHES)
+        return Reply(chance.choice((200, 200, 403, 404)), parker, "", pitch, chance.choice((0, 900, 11_000)))
+    if site.kind is Kind.REGIONAL and draw < 0.5:
+        edge = signed(chance.choice((site.software, site.software, "envoy")))
+        if draw < 0.15:
+            return Reply(chance.choice((403, 451)), edge, "Sorry", "This is not available in your region.")
+        script = "" if draw < 0.17 else '<script src="/app.js"></script>'
+        return Reply(200, edge, f"{site.title} near you", script, int(site.size * chance.uniform(0.2, 4)))
+    if draw > 0.99:
+        return Reply(chance.choice((400, 401, 404, 500)), headers, "Error")
+    return Reply(200, headers, site.title, size=int(site.size * chance.uniform(0.97, 1.03)))
+
+
+def block_page(style: random.Random, injected: bool) -> Reply:
+    """An injecting box rarely signs its page; a server that hosts one mostly does."""
+    title, text = style.choice(_NOTICES)
+    unsigned = style.random() < (0.85 if injected else 0.3)
+    headers = (
+        {"Content-Type": "text/html"} if unsigned else signed(style.choice(("Apache/2.2", "nginx/1.10")))
+    )
+    status = style.choice((200, 200, 200, 403, 403, 451, 503, 404))
+    return Reply(status, headers, title, text, style.choice((0, 0, 600, 2500)))
+
+
+def gateway_error(chance: random.Random) -> Reply:
+    return Reply(chance.choice((502, 503, 504)), signed("squid"), "Error", "The server did not respond.")
+
+
+def search_page() -> Reply:
+    return Reply(200, signed("nginx"), "Did you mean", "Try one of these instead.", 1500)
