@@ -1,0 +1,57 @@
+"""`blocksight history`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from blocksight.cli.options import FingerprintsOption, HistoryOption
+from blocksight_core.errors import InvalidInputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True)
+
+
+@app.callback()
+def _history() -> None:
+    """Manage the store behind the three history features."""
+
+
+@app.command()
+def backfill(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Measurement files or folders, or - for stdin.")
+    ],
+    history: HistoryOption = "",
+    fingerprints: FingerprintsOption = None,
+) -> None:
+    """Fill a store from archive files, in any order. Running it again counts nothing twice.
+
+    Without --history it fills the servers' default file.
+    """
+    from rich.console import Console
+
+    from blocksight_transformer.fingerprints import load_fingerprints
+    from blocksight_transformer.history import default_history_path, open_history
+    from blocksight_transformer.history.backfill import Progress, backfill
+
+    prints = load_fingerprints(fingerprints)
+    store = None if history == "memory" else open_history(history or str(default_history_path()))
+    if store is None:
+        raise InvalidInputError("backfill needs a store that lasts: a file or a redis:// URL")
+    progress, damaged_files = Progress(), 0
+    console = Console(stderr=True)
+    with closing(store), console.status("Reading") as status:
+        for damage in backfill(paths, store, prints, progress):
+            if damage is not None:
+                console.print(
+                    f"blocksight: {damage}", markup=False, highlight=False, emoji=False, soft_wrap=True
+                )
+                damaged_files += 1
+            status.update(f"Read {progress.rows:,} rows")
+    typer.echo(
+        f"{progress.recorded:,} of {progress.rows:,} rows are in history; "
+        f"{progress.unreadable:,} were unreadable or of another test, and "
+        f"{progress.rows - progress.recorded - progress.unreadable:,} had no usable time or country."
+    )
+    if damaged_files:
+        raise typer.Exit(1)

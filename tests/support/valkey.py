@@ -1,0 +1,45 @@
+"""A real Valkey on a loopback port."""
+
+import subprocess
+from contextlib import contextmanager
+
+import redis
+
+from support.polling import listens, wait_until
+from support.ports import free_ports
+from support.programs import require_program
+
+PASSWORD = "valkey-s3cret"
+
+
+class Valkey:
+    def __init__(self, folder):
+        self._program = require_program("valkey-server", "valkey-server")
+        self._folder = folder
+        (self.port,) = free_ports(1)
+        self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/0"
+
+    def start(self):
+        settings = {"bind": "127.0.0.1", "port": self.port, "save": "", "requirepass": PASSWORD}
+        arguments = [word for name, value in settings.items() for word in (f"--{name}", str(value))]
+        self.process = subprocess.Popen(
+            [self._program, *arguments], cwd=self._folder, stdout=subprocess.DEVNULL
+        )
+        wait_until(lambda: listens(self.port), "Valkey to listen")
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def client(self):
+        return redis.Redis.from_url(self.url)
+
+
+@contextmanager
+def valkey(folder):
+    server = Valkey(folder)
+    server.start()
+    try:
+        yield server
+    finally:
+        server.kill()

@@ -1,0 +1,223 @@
+"""Real workers on a real RabbitMQ. They share one module, since a broker is slow to start."""
+
+import json
+import signal
+import sys
+from contextlib import closing
+
+import pytest
+
+import support.crashing_worker
+from blocksight_core.errors import UnavailableError
+from blocksight_predictor.onnx_runner import OnnxRunner
+from blocksight_transformer.adapters.queue import properties
+from blocksight_transformer.adapters.queue.client import classify_via_broker
+from blocksight_transformer.pipeline import Pipeline
+from support.broker import PASSWORD, rabbitmq
+from support.polling import wait_until
+from support.workers import CLASSIFY, DEAD, RESULTS, Sender, measurement, worker
+
+RETRY, TRAIN = f"{CLASSIFY}.retry", "blocksight.train"
+CAUSE = "x-blocksight-cause"
+CRASHING = (sys.executable, "-P", support.crashing_worker.__file__, "worker")
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    with rabbitmq(tmp_path_factory.mktemp("rabbitmq")) as running:
+        yield running
+
+
+@pytest.fixture
+def sender(broker):
+    with closing(Sender(broker.url)) as connected:
+        connected.purge(CLASSIFY, RETRY, RESULTS, DEAD)
+    with closing(Sender(broker.url)) as connected:
+        yield connected
+
+
+def request(loopback, *report_ids):
+    return {"measurements": [measurement(name) for name in report_ids or "r"], "loopback": loopback}
+
+
+def declare_queues(broker, folder):
+    with worker(broker.url, folder) as running:
+        running.process.terminate()
+        assert running.process.wait(120) == 0
+
+
+class TestOneWorker:
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def running(cls, broker, tmp_path_factory):
+        with worker(broker.url, tmp_path_factory.mktemp("worker"), command=CRASHING) as started:
+            yield started
+
+    def test_it_answers_in_the_results_queue_with_loopback_byte_for_byte(self, sender):
+        loopback = rb'{"b": 1.50, "a" : [1e400, 123456789012345678901234567890, "\u00e9"]}'
+        row = json.dumps(measurement("one")).encode()
+        sender.send(b'{"measurements": [%s], "loopback": %s}' % (row, loopback), correlation_id="c-1")
+        message = sender.take()
+        assert loopback in message.body
+        assert (message.correlation_id, message.delivery_mode) == ("c-1", 2)
+        [result] = json.loads(message.body)["results"]
+        assert (result["report_id"], result["verdict"], result["mechanism"]) == (
+            "one",
+            "blocked",
+            "tls.reset",
+        )
+
+    def test_a_bad_row_fails_alone(self, sender):
+        rows = [measurement(), 7, {}, {"a": float("nan"), "b": "\ud800"}, "{", json.dumps(measurement())]
+        sender.send({"measurements": rows})
+        reply = sender.reply()
+        assert [result["verdict"] for result in reply["results"]] == ["blocked", *["error"] * 4, "blocked"]
+        assert reply["loopback"] is None
+
+    def test_no_rows_and_more_than_a_batch_are_answered(self, sender):
+        names = [str(number) for number in range(450)]
+        sender.send({"measurements": []}, request(1, *names))
+        assert sender.reply()["results"] == []
+        assert [result["report_id"] for result in sender.reply()["results"]] == names
+
+    def test_it_answers_on_reply_to_with_a_binary_correlation_id(self, sender):
+        properties.accept_binary_properties()
+        queue = sender.channel.queue_declare(exclusive=True).queue
+        extras = {"application_headers": {"a": 1}, "timestamp": 5, "priority": 1, "content_encoding": "utf-8"}
+        sender.send(request(1), reply_to=queue, correlation_id=b"\xff\x00\xfe", **extras)
+        assert sender.take(queue).correlation_id == b"\xff\x00\xfe"
+
+    def test_it_answers_on_direct_reply_to(self, sender):
+        replies = []
+        sender.channel.basic_consume("amq.rabbitmq.reply-to", no_ack=True, callback=replies.append)
+        sender.send(request(1), reply_to="amq.rabbitmq.reply-to")
+        wait_until(lambda: sender.depth(DEAD) == 0 and replies, "the reply")
+        assert json.loads(replies[0].body)["loopback"] == 1
+
+    @pytest.mark.parametrize(
+        ("body", "cause", "loopback"),
+        [(b"", "JSON", None), (b"\xff\xfe", "JSON", None), (b'{"loopback": [3]}', "measurements", [3])],
+    )
+    def test_a_malformed_message_gets_an_error_and_is_kept(self, sender, body, cause, loopback):
+        headers = {"trace": "t", "sent": 2**40}
+        sender.send(body, correlation_id="c", application_headers=headers, user_id="tester")
+        reply, dead = sender.reply(), sender.take(DEAD)
+        assert cause in reply["error"] and reply["loopback"] == loopback
+        assert (dead.body or b"", dead.correlation_id, dead.headers[CAUSE]) == (body, "c", reply["error"])
+        assert headers.items() <= dead.headers.items()
+
+    def test_a_reply_that_cannot_be_delivered_sends_its_request_to_the_dead_queue(self, sender):
+        full = {"x-max-length": 0, "x-overflow": "reject-publish"}
+        sender.channel.queue_declare("full", exclusive=True, arguments=full)
+        for reply_to, cause in (("nowhere", "does not exist"), ("full", "refused"), (b"\xff", "UTF-8")):
+            properties.accept_binary_properties()
+            sender.send(request(1), reply_to=reply_to)
+            dead = sender.take(DEAD)
+            assert cause in dead.headers[CAUSE] and json.loads(dead.body) == request(1)
+
+    def test_a_message_that_makes_the_task_raise_fails_alone(self, sender, running):
+        sender.send(request(0), request(1, "raises"), request(2))
+        replies = {}
+        wait_until(lambda: sender.collect(replies) == 3, "the replies")
+        assert ["error" in replies[number] for number in range(3)] == [False, True, False]
+        assert "KeyError" in sender.take(DEAD).headers[CAUSE]
+        assert "private" not in running.logs() + replies[1]["error"]
+
+    def test_a_deleted_results_queue_is_made_again(self, sender, running):
+        reconnects = running.metric("queue_reconnects_total")
+        sender.channel.queue_delete(RESULTS)
+        sender.send(request(1))
+        wait_until(lambda: running.metric("queue_reconnects_total") > reconnects, "a new session")
+        running.wait_ready()
+        assert sender.reply()["loopback"] == 1
+
+    def test_health_and_metrics(self, sender, running):
+        before = running.metric("verdicts_total", "blocked")
+        sender.send(request(1, "a", "b"))
+        sender.reply()
+        assert running.metric("verdicts_total", "blocked") == before + 2
+        assert running.metric("ready") == 1
+        assert (running.get("/v2/health/live")[0], running.get("/")[0]) == (200, 404)
+
+    def test_the_client_gives_what_the_pipeline_gives_in_order(self, broker):
+        documents = [json.dumps(measurement(str(number))) for number in range(2000)]
+        documents[5:5] = [b"{", b"", b'"text"', b"[1]", memoryview(b"{}"), "[" * 5000]
+        expected = Pipeline().classify(documents, OnnxRunner())
+        assert list(classify_via_broker(broker.url, iter(documents))) == expected
+        assert list(classify_via_broker(broker.url, [])) == []
+
+    def test_the_client_turns_what_the_queue_cannot_take_into_error_rows(self, broker):
+        small, large = json.dumps(measurement()), json.dumps(measurement(padding="x" * (16 << 20)))
+        results = list(classify_via_broker(broker.url, [small, large, json.dumps(measurement("raises"))]))
+        assert [result.verdict for result in results] == ["blocked", "error", "error"]
+        assert "16 MiB" in results[1].reason
+        assert results[2].report_id == "raises" and "KeyError" in results[2].reason
+
+
+def test_waiting_messages_are_merged_up_to_the_batch_size(broker, sender, tmp_path):
+    with worker(broker.url, tmp_path, "--max_batch_size", 50, "--max_batch_delay_ms", 60_000) as running:
+        sender.send(*map(request, range(100)))
+        replies = {}
+        wait_until(lambda: sender.collect(replies) == 100, "the replies")
+        assert running.metric("batch_rows_count") == 2
+
+
+def test_a_message_that_kills_the_worker_is_dead_lettered_and_its_neighbours_are_not(
+    broker, sender, tmp_path
+):
+    declare_queues(broker, tmp_path)
+    sender.send(*(request(number, "dies" if number == 10 else "r") for number in range(30)))
+    replies, crashes = {}, []
+    with worker(broker.url, tmp_path, command=CRASHING, ready=False) as running:
+
+        def all_answered():
+            if running.process.poll() is not None:
+                crashes.append(running.process.returncode)
+                running.start()
+            return sender.collect(replies) == 30
+
+        wait_until(all_answered, "the replies", 240)
+        assert json.loads(sender.take(DEAD).body)["loopback"] == 10
+    assert crashes == [70] * 5
+    assert [number for number, reply in replies.items() if "error" in reply] == [10]
+    assert sender.depth(DEAD) == 0
+
+
+def test_long_work_keeps_its_heartbeats_and_sigterm_lets_it_finish(broker, sender, tmp_path):
+    with worker(f"{broker.url}?heartbeat=1", tmp_path, command=CRASHING) as running:
+        sender.send(request(1, "dawdles"))
+        wait_until(lambda: "dawdling" in running.logs(), "the work to start")
+        running.process.send_signal(signal.SIGTERM)
+        assert running.process.wait(120) == 0
+    assert sender.reply()["loopback"] == 1
+    assert sender.depth(CLASSIFY) == 0
+
+
+def test_sigterm_in_a_burst_answers_each_message_exactly_once(broker, sender, tmp_path):
+    declare_queues(broker, tmp_path)
+    sender.send(*map(request, range(600)))
+    with worker(broker.url, tmp_path, "--max_batch_size", 5, ready=False) as running:
+        wait_until(lambda: sender.depth(RESULTS), "the first reply")
+        running.process.send_signal(signal.SIGTERM)
+        assert running.process.wait(120) == 0
+    wait_until(lambda: sender.depth(RESULTS) + sender.depth(CLASSIFY) >= 600, "the rest to return")
+    assert sender.depth(RESULTS) + sender.depth(CLASSIFY) == 600
+
+
+def test_a_queue_that_a_client_declared_its_own_way_is_used(broker, sender, tmp_path):
+    sender.channel.queue_delete(CLASSIFY)
+    sender.channel.queue_declare(CLASSIFY, False, True, False, False, arguments={"x-queue-type": "quorum"})
+    sender.send(request(1))
+    with worker(broker.url, tmp_path):
+        assert sender.reply()["loopback"] == 1
+    sender.channel.queue_delete(CLASSIFY)
+
+
+def test_a_wrong_password_is_reported_and_never_shown(broker, tmp_path):
+    url = broker.url.replace(PASSWORD, "wr0ng")
+    with worker(url, tmp_path, "--log_level", "debug", ready=False) as running:
+        running.wait_unready("ACCESS_REFUSED")
+        assert "wr0ng" not in running.logs() + running.get("/v2/health/ready")[1]
+    with pytest.raises(UnavailableError, match="ACCESS_REFUSED") as caught:
+        list(classify_via_broker(url, []))
+    assert "wr0ng" not in str(caught.value)

@@ -1,0 +1,191 @@
+"""Feeds a task from its queue, in batches, through outages and crashes."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Generic
+
+import amqp
+
+from blocksight_core.errors import InvalidInputError, TransientError
+from blocksight_transformer.adapters.queue import metrics
+from blocksight_transformer.adapters.queue.attempts import TRIES, attempt
+from blocksight_transformer.adapters.queue.backoff import Backoff
+from blocksight_transformer.adapters.queue.broker_url import BrokerUrl
+from blocksight_transformer.adapters.queue.envelope import read_request
+from blocksight_transformer.adapters.queue.link import BROKER_ERRORS, describe
+from blocksight_transformer.adapters.queue.properties import accept_binary_properties
+from blocksight_transformer.adapters.queue.session import TICK_SECONDS, Session
+from blocksight_transformer.adapters.queue.task import Answer, RequestT, Task
+
+logger = logging.getLogger(__name__)
+
+# A crash returns the whole prefetch, so a count of returns only raises suspicion. It is tried alone next.
+_RETURNS_BEFORE_ISOLATION = 2
+_RETRIES_A_TURN = 50
+_MAX_BATCH_BYTES = 32 << 20
+_HOLD_SECONDS = 5.0
+"""How long a batch waits in this worker for the task to recover, before other workers get a chance."""
+_POLL_SECONDS = 1.0
+_DRAIN_SECONDS = 20.0
+
+
+@dataclass(frozen=True)
+class Batching:
+    max_rows: int = 1
+    max_delay_seconds: float = 0.0
+    prefetch: int = 1
+
+
+class Handler(Generic[RequestT]):
+    def __init__(self, url: BrokerUrl, task: Task[RequestT], batching: Batching) -> None:
+        self._url, self._task, self._batching = url, task, batching
+        self._backoff = Backoff()
+        self._trouble = "starting"
+        self._stopping = False
+        accept_binary_properties()
+
+    def why_not_ready(self) -> str:
+        return "stopping" if self._stopping else self._trouble
+
+    def stop(self) -> None:
+        """Make `run` return once the work in hand is settled. Safe in a signal handler."""
+        self._stopping = True
+
+    def run(self) -> None:
+        while not self._stopping:
+            try:
+                with closing(Session(self._url, self._task.queue)) as session:
+                    self._serve(session)
+            except BROKER_ERRORS as error:
+                metrics.RECONNECTS.inc()
+                self._report(f"the broker at {self._url} cannot be used: {describe(error)}")
+                time.sleep(self._backoff.pause())
+
+    def _serve(self, session: Session) -> None:
+        while not self._stopping and not self._task_is_ready(session):
+            self._pause(session)
+        if self._stopping:
+            return
+        session.consume(self._batching.prefetch)
+        self._report("")
+        poll_at = time.monotonic()
+        try:
+            while not self._stopping:
+                if time.monotonic() >= poll_at and not self._take_retries(session):
+                    poll_at = time.monotonic() + _POLL_SECONDS
+                    if not self._task_is_ready(session):
+                        break
+                self._work(session, self._gather(session))
+        except TransientError as error:
+            self._report(str(error))
+        # What is still unacknowledged goes back to its queue when the session closes.
+        self._flush(session)
+
+    def _gather(self, session: Session) -> list[tuple[amqp.Message, RequestT]]:
+        batch: list[tuple[amqp.Message, RequestT]] = []
+        rows = size = 0
+        message = session.receive(TICK_SECONDS)
+        deadline = time.monotonic() + self._batching.max_delay_seconds
+        while message is not None:
+            request = None
+            if _returns(message) >= _RETURNS_BEFORE_ISOLATION:
+                session.settlement.isolate(message)
+            elif request := self._read(session, message):
+                batch.append((message, request))
+            rows += max(request.rows, 1) if request else 1
+            size += len(message.body)
+            if rows >= self._batching.max_rows or size >= _MAX_BATCH_BYTES or self._stopping:
+                break
+            message = session.receive(deadline - time.monotonic())
+        return batch
+
+    def _take_retries(self, session: Session) -> bool:
+        """Work on suspects, with nothing else in hand. Return whether more may be waiting."""
+        for _ in range(_RETRIES_A_TURN):
+            if self._stopping or (message := session.fetch_retry()) is None:
+                return False
+            if (returns := _returns(message)) >= TRIES:
+                cause = f"the worker stopped or lost the broker {TRIES} times while on this message alone"
+                # If even that ends the session, it is the reply that the broker will not take.
+                session.settlement.refuse(message, cause, reply=returns == TRIES)
+            elif request := self._read(session, message):
+                try:
+                    self._work(session, [(message, request)])
+                except TransientError:
+                    session.settlement.isolate(message)  # An outage must not count against it.
+                    raise
+            self._flush(session)
+        return True
+
+    def _read(self, session: Session, message: amqp.Message) -> RequestT | None:
+        try:
+            return read_request(message.body or b"", self._task.request_type)
+        except InvalidInputError as error:
+            session.settlement.refuse(message, str(error))
+            return None
+
+    def _work(self, session: Session, batch: Sequence[tuple[amqp.Message, RequestT]]) -> None:
+        if not batch:
+            return
+        outcomes = self._run_patiently(session, [request for _, request in batch])
+        self._report("")
+        self._backoff.reset()
+        for (message, request), outcome in zip(batch, outcomes, strict=True):
+            if isinstance(outcome, str):
+                session.settlement.refuse(message, outcome)
+            else:
+                session.settlement.answer(message, outcome, request.loopback)
+
+    def _run_patiently(self, session: Session, requests: Sequence[RequestT]) -> list[Answer | str]:
+        give_up_at = time.monotonic() + _HOLD_SECONDS
+        while True:
+            try:
+                with session.away():
+                    return attempt(self._task, requests)
+            except TransientError as error:
+                if self._stopping or time.monotonic() >= give_up_at:
+                    raise
+                self._report(str(error))
+            self._pause(session)
+
+    def _task_is_ready(self, session: Session) -> bool:
+        try:
+            with session.away():
+                self._task.check()
+        except TransientError as error:
+            self._report(str(error))
+            return False
+        return True
+
+    def _pause(self, session: Session) -> None:
+        metrics.WAITS.inc()
+        until = time.monotonic() + self._backoff.pause()
+        while not self._stopping and time.monotonic() < until:
+            session.wait(until - time.monotonic())
+
+    def _flush(self, session: Session) -> None:
+        patience = time.monotonic() + _DRAIN_SECONDS
+        while not session.settlement.finished:
+            if self._stopping and time.monotonic() > patience:
+                logger.warning("Stopping with replies unconfirmed: their messages will be delivered again")
+                return
+            session.wait(TICK_SECONDS)
+
+    def _report(self, trouble: str) -> None:
+        if trouble and trouble != self._trouble:
+            logger.warning("Messages wait: %s", trouble)
+        elif self._trouble and not trouble:
+            logger.info("Taking messages from %s at %s", self._task.queue, self._url)
+        self._trouble = trouble
+
+
+def _returns(message: amqp.Message) -> int:
+    """How often the message has been delivered and not settled."""
+    if not message.delivery_info["redelivered"]:
+        return 0
+    count = (message.headers or {}).get("x-delivery-count")
+    # A classic queue keeps no count.
+    return count if isinstance(count, int) else _RETURNS_BEFORE_ISOLATION
