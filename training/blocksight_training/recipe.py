@@ -7,8 +7,8 @@ from blocksight_core.errors import InvalidInputError
 SIMULATED_ROWS = 60_000
 
 # 1: a higher value never lowers the score. -1: it never raises it. A missing value is free of both.
+# dns_nxdomain is not here: a forged answer (0) is worse than a lookup that merely failed (0.5).
 MONOTONE = {
-    "dns_nxdomain": 1,
     "dns_resolver_mismatch": 1,
     "tcp_connect_failed": 1,
     "tls_cert_invalid": 1,
@@ -17,7 +17,7 @@ MONOTONE = {
     "domain_block_rate_30d": 1,
 }
 
-LEARNING_RATE = 0.2
+LEARNING_RATE = 0.3
 MIN_CHILD_WEIGHT = 1.0
 L2_PENALTY = 2.0
 
@@ -39,7 +39,7 @@ OWN_ROW_WEIGHT = 5.0
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    trees: int = 100
+    trees: int = 60
     depth: int = 4
     base_rate: float = 0.05
     """The share of censored measurements among which the probabilities are calibrated."""
