@@ -1,5 +1,7 @@
 """Checks what a runner returned, whether it ran here or behind a server."""
 
+import numpy as np
+
 from blocksight_core.errors import ModelError
 from blocksight_core.runner import Scores
 
@@ -14,3 +16,7 @@ def check_scores(scores: Scores, rows: int) -> Scores:
         if tensor.shape != shape:
             raise ModelError(f"the model's output '{name}' has shape {list(tensor.shape)} for {rows} rows")
     return scores
+
+
+def no_scores(model_version: str) -> Scores:
+    return Scores(np.empty(0, np.int64), np.empty((0, 2), np.float32), model_version)

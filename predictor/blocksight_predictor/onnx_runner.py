@@ -9,7 +9,7 @@ from blocksight_core.errors import ModelError
 from blocksight_core.model_metadata import VERSION_KEY
 from blocksight_core.runner import Scores
 from blocksight_core.schema import FEATURE_INPUTS, FEATURE_NAMES, SCORE_OUTPUTS, Tensors, to_tensors
-from blocksight_core.scores import check_scores
+from blocksight_core.scores import check_scores, no_scores
 from blocksight_predictor import model_file
 from blocksight_predictor.model_file import BUNDLED_MODEL
 
@@ -44,7 +44,7 @@ class OnnxRunner:
     def run(self, tensors: Tensors) -> Scores:
         rows = len(tensors[FEATURE_NAMES[0]])
         if not rows:
-            return Scores(np.empty(0, np.int64), np.empty((0, 2), np.float32), self.version)
+            return no_scores(self.version)
         try:
             label, probabilities = self._session.run(_OUTPUT_NAMES, tensors)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.

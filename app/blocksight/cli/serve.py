@@ -1,0 +1,71 @@
+"""`blocksight serve`"""
+
+import json
+import shlex
+from dataclasses import replace
+from urllib.parse import quote
+
+import typer
+
+from blocksight import services
+from blocksight.cli.options import FingerprintsOption, HistoryOption, ModelOption
+from blocksight.cli.settings_flags import settings_flags, to_flags
+from blocksight.predictor_process import LOOPBACK, free_port_pair, predictor_process
+from blocksight_core.settings import ServerSettings
+from blocksight_predictor.settings import PredictorSettings, model_location
+from blocksight_transformer.adapters.settings import PredictorLinkSettings, TransformerSettings
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@settings_flags
+def serve(
+    server: ServerSettings,
+    transformer: TransformerSettings,
+    predictor: PredictorSettings,
+    model: ModelOption = None,
+    history: HistoryOption = "",
+    fingerprints: FingerprintsOption = None,
+) -> None:
+    """Run the transformer and a predictor on this machine, until Ctrl-C.
+
+    The address and the ports are the transformer's; the predictor takes free ports on loopback.
+    History is kept in your state folder unless --history says otherwise.
+    """
+    services.begin(server)
+    http_port, grpc_port = free_port_pair([server.http_port, server.grpc_port])
+    # Limits on bytes are for measurements. The predictor gets only their features, and keeps its own.
+    behind = replace(
+        server,
+        host=LOOPBACK,
+        http_port=http_port,
+        grpc_port=grpc_port,
+        max_request_bytes=ServerSettings.max_request_bytes,
+        max_bytes_in_flight=None,
+    )
+    arguments = [*to_flags(behind), *to_flags(predictor)]
+    if model := model_location(model):
+        arguments.append(f"--model_dir={model}")
+    link = PredictorLinkSettings(f"{LOOPBACK}:{grpc_port}", "grpc-v2")
+    with predictor_process(arguments):
+        services.run_transformer(
+            server, transformer, link, history, fingerprints, lambda: typer.echo(_welcome(server))
+        )
+
+
+def _welcome(server: ServerSettings) -> str:
+    from blocksight_transformer.adapters.kserve_model import Transformer
+
+    host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(server.host, server.host)
+    host = f"[{host}]" if ":" in host and not host.startswith("[") else host
+    url = f"http://{host}:{server.http_port}"
+    route = shlex.quote(f"{url}/v2/models/{quote(server.model_name)}/infer")
+    token = ""
+    if server.token_file:
+        token = f' -H "Authorization: Bearer $(cat {shlex.quote(str(server.token_file.absolute()))})"'
+    body = shlex.quote(json.dumps(Transformer.example, separators=(",", ":")))
+    return (
+        f"\nblocksight is ready: REST on {url} (see {url}/docs), gRPC on {host}:{server.grpc_port}.\n"
+        f"Ctrl-C stops it. Try:\n\ncurl -sS {route}{token} -d {body}\n"
+    )

@@ -1,0 +1,61 @@
+"""Puts each service together from its parts. The imports are late: an image holds one service's libraries."""
+
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from blocksight_core.logs import configure_logging
+from blocksight_core.settings import ServerSettings
+from blocksight_predictor.settings import PredictorSettings, model_location
+from blocksight_transformer.adapters.settings import PredictorLinkSettings, TransformerSettings
+
+
+def begin(server: ServerSettings) -> None:
+    configure_logging(server.log_level)
+    # Until the server takes these over there is nothing to drain, and as PID 1 we would ignore them.
+    for sig in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(sig, lambda *_: sys.exit(0))
+
+
+def run_predictor(server: ServerSettings, settings: PredictorSettings, model: Path | None) -> None:
+    from blocksight_core.protocol.server import V2Server
+    from blocksight_predictor.kserve_model import Predictor
+    from blocksight_predictor.model_watch import ModelWatch
+
+    predictor = Predictor(server.model_name, ModelWatch(model_location(model)).load_if_changed, settings)
+    predictor.load()
+    V2Server(server).start([predictor])
+
+
+def run_transformer(
+    server: ServerSettings,
+    settings: TransformerSettings,
+    link: PredictorLinkSettings,
+    history_store: str | None,
+    fingerprints: Path | None,
+    when_ready: Callable[[], None] | None = None,
+) -> None:
+    from blocksight_core.protocol.headers import read_token
+    from blocksight_transformer.adapters.examiner import Examiner
+    from blocksight_transformer.adapters.predictor_client import PredictorClient
+    from blocksight_transformer.fingerprints import load_fingerprints
+    from blocksight_transformer.history import default_history_path, open_history
+    from blocksight_transformer.pipeline import Pipeline
+
+    client = PredictorClient(
+        link, server.model_name, read_token(link.predictor_token_file or server.token_file)
+    )
+    history = open_history(history_store or str(default_history_path()))
+    try:
+        pipeline = Pipeline(history, load_fingerprints(fingerprints))
+        # Its processes start up while this one imports kserve.
+        examiner = Examiner(pipeline, settings.usable_workers, fingerprints)
+
+        from blocksight_core.protocol.server import V2Server
+        from blocksight_transformer.adapters.kserve_model import Transformer
+
+        V2Server(server).start([Transformer(server.model_name, pipeline, examiner, client)], when_ready)
+    finally:
+        if history is not None:
+            history.close()

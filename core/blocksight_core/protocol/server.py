@@ -1,0 +1,166 @@
+"""A `kserve.ModelServer` with our own REST and gRPC handlers, and a shutdown that loses nothing."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import grpc
+import uvicorn
+import uvloop
+
+from blocksight_core.errors import InvalidInputError
+from blocksight_core.protocol.data_plane import DataPlane
+from blocksight_core.protocol.grpc_service import GrpcService
+from blocksight_core.protocol.model import ServedModel
+from blocksight_core.protocol.rest import RestApp
+from blocksight_core.protocol.sdk import ModelServer, PredictorConfig
+from blocksight_core.settings import ServerSettings
+
+logger = logging.getLogger(__name__)
+
+_KEEP_ALIVE_SECONDS = 65  # Longer than Envoy keeps an idle connection.
+_FLUSH_SECONDS = 5
+
+
+class _RestServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the model server's to handle: uvicorn would close its port at once."""
+        yield
+
+
+class V2Server(ModelServer):
+    def __init__(self, settings: ServerSettings) -> None:
+        if settings.http_port == settings.grpc_port:
+            raise InvalidInputError(f"--http_port and --grpc_port are both {settings.http_port}")
+        super().__init__(
+            http_port=settings.http_port,
+            grpc_port=settings.grpc_port,
+            workers=1,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            grace_period=settings.grace_period_seconds,
+            predictor_config=PredictorConfig(predictor_host=None),
+            ssl_certfile=None,
+            ssl_keyfile=None,
+        )
+        self.settings = settings
+        self._stop_asked = asyncio.Event()
+        self._hurry = asyncio.Event()
+
+    def start(self, models: list[ServedModel], when_ready: Callable[[], None] | None = None) -> None:
+        """Serve the one model, ready or not, until a signal."""
+        (model,) = models
+        self.register_model(model)
+        self.dataplane = DataPlane(model, self.settings)
+        with self._listen() as listener:
+            uvloop.run(self._run(model, listener, when_ready))
+
+    def stop(self, sig: int) -> None:
+        """Ctrl-C, or a second signal, skips the wait for load balancers but not the drain."""
+        if sig == signal.SIGINT or self._stop_asked.is_set():
+            self._hurry.set()
+        self.dataplane.draining = True
+        self._stop_asked.set()
+
+    async def _run(
+        self, model: ServedModel, listener: socket.socket, when_ready: Callable[[], None] | None
+    ) -> None:
+        for sig in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(sig, self.stop, sig)
+        grpc_server = self._make_grpc_server(model, listener.getsockname()[0])
+        rest_server = self._make_rest_server()
+        await grpc_server.start()
+        rest = asyncio.create_task(rest_server.serve([listener]))
+        engine = asyncio.create_task(model.start_engine())
+        gc.freeze()  # Collections then skip the SDK's several hundred thousand objects.
+        logger.info(
+            "The %s is listening",
+            model.component,
+            extra={"host": self.settings.host, "http_port": self.http_port, "grpc_port": self.grpc_port},
+        )
+        stop_asked = asyncio.create_task(self._stop_asked.wait())
+        while when_ready and not (stop_asked.done() or engine.done()):
+            await asyncio.sleep(0.05)
+            if model.ready:
+                when_ready()
+                break
+        await asyncio.wait([stop_asked, rest, engine], return_when=asyncio.FIRST_COMPLETED)
+
+        await self._drain()
+        rest_server.should_exit = True
+        await asyncio.gather(grpc_server.stop(_FLUSH_SECONDS), rest)
+        engine.cancel()
+        with suppress(asyncio.CancelledError):
+            await engine
+        self.registered_models.unload(model.name)
+        logger.info("The %s has stopped", model.component)
+
+    async def _drain(self) -> None:
+        plane = self.dataplane
+        plane.draining = True
+        logger.info("Draining", extra={"requests_in_flight": len(plane.calls)})
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._hurry.wait(), self.settings.drain_delay_seconds)
+        plane.closed = True
+        deadline = time.monotonic() + self.grace_period
+        while plane.calls and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+        if plane.calls:
+            logger.warning("The grace period ended with %d requests unanswered", len(plane.calls))
+            for call in list(plane.calls):
+                call.abandon()
+
+    def _listen(self) -> socket.socket:
+        host = self.settings.host.strip("[]")
+        try:
+            found = socket.getaddrinfo(host, self.http_port, type=socket.SOCK_STREAM)
+            family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+            return socket.create_server(address[:2], family=family, backlog=2048, dualstack_ipv6=host == "::")
+        except (OSError, ValueError) as error:
+            raise InvalidInputError(f"cannot listen on {host}, port {self.http_port}: {error}") from None
+
+    def _make_rest_server(self) -> uvicorn.Server:
+        config = uvicorn.Config(
+            RestApp(self.dataplane),
+            interface="asgi3",
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=self.timeout_keep_alive,
+            timeout_graceful_shutdown=_FLUSH_SECONDS,
+        )
+        return _RestServer(config)
+
+    def _make_grpc_server(self, model: ServedModel, address: str) -> grpc.aio.Server:
+        options = {
+            "grpc.so_reuseport": 0,
+            "grpc.max_receive_message_length": self.settings.max_request_bytes,
+            "grpc.enable_channelz": 0,
+            # Keep the window of a call that is not being read small, or gRPC would buffer megabytes of it.
+            "grpc.http2.bdp_probe": 0,
+            "grpc.http2.lookahead_bytes": 1 << 16,
+            "grpc.http2.max_frame_size": 1 << 20,
+        }
+        if model.max_connection_age_seconds:
+            options["grpc.max_connection_age_ms"] = model.max_connection_age_seconds * 1000
+        server = grpc.aio.server(options=list(options.items()))
+        for service, methods in GrpcService(self.dataplane).handlers().items():
+            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, methods)])
+        try:
+            server.add_insecure_port(
+                f"[{address}]:{self.grpc_port}" if ":" in address else f"{address}:{self.grpc_port}"
+            )
+        except RuntimeError:
+            raise InvalidInputError(
+                f"cannot listen on {self.settings.host}, port {self.grpc_port}: it is in use or not allowed"
+            ) from None
+        return server

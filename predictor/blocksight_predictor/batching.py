@@ -1,0 +1,129 @@
+"""Merges concurrent requests into model runs, on a bounded pool of threads."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from blocksight_core.protocol.features import Columns
+from blocksight_core.protocol.metrics import Metrics
+from blocksight_core.runner import Runner, Scores
+from blocksight_core.scores import check_scores
+
+# Below this a run is over sooner than a second thread wakes, and waiting for it makes a fuller batch.
+_ROWS_WORTH_A_THREAD = 32
+
+
+class _Job(NamedTuple):
+    columns: Columns
+    rows: int
+    runner: Runner
+    queued: float
+    answer: asyncio.Future[Scores]
+
+
+class Batcher:
+    """All of its state belongs to the event loop; a thread only runs the model."""
+
+    def __init__(self, threads: int, max_rows: int, max_delay: float, metrics: Metrics) -> None:
+        self._pool = ThreadPoolExecutor(threads, "inference")
+        self._idle_threads = threads
+        self._max_rows = max_rows
+        self._max_delay = max_delay
+        self._metrics = metrics
+        self._waiting: deque[_Job] = deque()
+        self._waiting_rows = 0
+        self._running_rows = 0
+        self._dispatch_due = False
+        self._delay: asyncio.TimerHandle | None = None
+
+    def submit(self, columns: Columns, runner: Runner) -> asyncio.Future[Scores]:
+        """Cancelling the future drops its rows, unless they are already being scored."""
+        loop = asyncio.get_running_loop()
+        job = _Job(columns, len(columns), runner, time.monotonic(), loop.create_future())
+        self._waiting.append(job)
+        self._waiting_rows += job.rows
+        if self._idle_threads and not self._dispatch_due:
+            # Not at once: requests that arrived together are decoded in this same turn of the loop.
+            self._dispatch_due = True
+            loop.call_soon(self._dispatch)
+        return job.answer
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _dispatch(self) -> None:
+        self._dispatch_due = False
+        loop = asyncio.get_running_loop()
+        while self._idle_threads and self._waiting:
+            if self._waiting_rows < self._max_rows:
+                if self._running_rows and self._running_rows + self._waiting_rows < _ROWS_WORTH_A_THREAD:
+                    return
+                if (wait := self._waiting[0].queued + self._max_delay - time.monotonic()) > 0:
+                    if self._delay:
+                        self._delay.cancel()
+                    self._delay = loop.call_later(max(wait, 0.001), self._dispatch)
+                    return
+            if jobs := self._take_batch():
+                self._idle_threads -= 1
+                self._running_rows += sum(job.rows for job in jobs)
+                self._pool.submit(self._run, jobs, loop)
+
+    def _take_batch(self) -> list[_Job]:
+        """A request is never split, so one with more rows than a batch runs alone."""
+        jobs: list[_Job] = []
+        rows = 0
+        while self._waiting:
+            job = self._waiting[0]
+            if not job.answer.done():
+                if jobs and (rows + job.rows > self._max_rows or job.runner is not jobs[0].runner):
+                    break
+                jobs.append(job)
+                rows += job.rows
+            self._waiting_rows -= self._waiting.popleft().rows
+        return jobs
+
+    def _run(self, jobs: Sequence[_Job], loop: asyncio.AbstractEventLoop) -> None:
+        started = time.monotonic()
+        runs = [_score(jobs)]
+        if isinstance(runs[0].result, Exception) and len(jobs) > 1:
+            runs = [_score([job]) for job in jobs]  # Only the request at fault fails.
+        loop.call_soon_threadsafe(self._finish, runs, started, time.monotonic())
+
+    def _finish(self, runs: Sequence["_Run"], started: float, ended: float) -> None:
+        stages = self._metrics.stage_seconds
+        stages["inference"].observe(ended - started)
+        for jobs, columns, result in runs:
+            self._running_rows -= len(columns)
+            if isinstance(result, Scores):
+                self._metrics.batch_rows.observe(len(columns))
+                self._metrics.scored(columns, result.probabilities)
+            end = 0
+            for job in jobs:
+                stages["queue"].observe(started - job.queued)
+                own = slice(end, end := end + job.rows)
+                if job.answer.done():
+                    continue
+                if isinstance(result, Scores):
+                    label, probabilities, version = result
+                    job.answer.set_result(Scores(label[own], probabilities[own], version))
+                else:
+                    job.answer.set_exception(result)
+        self._idle_threads += 1
+        self._dispatch()
+
+
+class _Run(NamedTuple):
+    jobs: Sequence[_Job]
+    columns: Columns
+    result: Scores | Exception
+
+
+def _score(jobs: Sequence[_Job]) -> _Run:
+    columns = Columns.merge([job.columns for job in jobs])
+    try:
+        return _Run(jobs, columns, check_scores(jobs[0].runner.run(columns.tensors()), len(columns)))
+    except Exception as error:
+        return _Run(jobs, columns, error)

@@ -1,0 +1,96 @@
+"""The predictor as a KServe model."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol
+
+from blocksight_core.errors import ModelError
+from blocksight_core.protocol.call import Call
+from blocksight_core.protocol.contract import FEATURES
+from blocksight_core.protocol.features import Columns, scores_reply
+from blocksight_core.protocol.inference import Reply, Request
+from blocksight_core.protocol.model import ServedModel
+from blocksight_core.runner import Runner, Scores
+from blocksight_core.schema import FEATURE_INPUTS
+from blocksight_core.scores import no_scores
+from blocksight_core.settings import MIB
+from blocksight_predictor.batching import Batcher
+from blocksight_predictor.settings import PredictorSettings
+
+logger = logging.getLogger(__name__)
+
+_EXAMPLE_ROW = (0, 0, 0, 0, 200, 0.98, 42.0, 80.0, 12.0, 1, None, None)
+
+
+class VersionedRunner(Runner, Protocol):
+    version: str
+
+
+class Predictor(ServedModel):
+    component = "predictor"
+    platform = "onnx_onnxv1"
+    signatures = (FEATURES,)
+    stages = ("queue", "inference")
+    example: ClassVar[dict[str, Any]] = {
+        "inputs": [
+            {"name": spec.name, "datatype": spec.datatype, "shape": [1, 1], "data": [value]}
+            for spec, value in zip(FEATURE_INPUTS, _EXAMPLE_ROW, strict=True)
+        ]
+    }
+    default_bytes_in_flight = 32 * MIB
+    concurrent_grpc_reads = 16
+    # A gRPC client looks for new pods only when a connection closes.
+    max_connection_age_seconds = 30
+
+    def __init__(
+        self, name: str, load_if_changed: Callable[[], VersionedRunner | None], settings: PredictorSettings
+    ) -> None:
+        super().__init__(name)
+        self._load_if_changed = load_if_changed
+        self._poll_seconds = settings.model_poll_seconds
+        self._runner: Runner | None = None
+        self._batcher = Batcher(
+            settings.usable_threads, settings.max_batch_size, settings.max_batch_delay_ms / 1000, self.metrics
+        )
+        self._loads = self.metrics.counter(
+            "model_loads", "Model files tried.", ("outcome",), ("ok", "failed")
+        )
+
+    def load(self) -> bool:
+        """Take up a new model file if there is one. A bad one leaves the last good model serving."""
+        try:
+            runner = self._load_if_changed()
+        except ModelError as error:
+            self._loads["failed"] += 1
+            self.why_not_ready = str(error)
+            logger.error("%s: %s", f"Keeping model {self.version}" if self._runner else "Not ready", error)
+        else:
+            if runner is not None:
+                self._runner, self.version = runner, runner.version
+                self.ready = True
+                self._loads["ok"] += 1
+                logger.info("Serving model %s", self.version, extra={"model_version": self.version})
+        return self._runner is not None
+
+    async def start_engine(self) -> None:
+        try:
+            while True:
+                await asyncio.sleep(self._poll_seconds)
+                await asyncio.to_thread(self.load)
+        finally:
+            self._batcher.close()
+
+    async def preprocess(self, request: Request, call: Call) -> Columns:
+        return Columns.from_buffers(request.inputs, request.rows)
+
+    async def predict(self, columns: Columns, call: Call) -> Scores:
+        assert self._runner is not None, "requests are refused until a model is ready"
+        if not len(columns):
+            return no_scores(self.version)
+        scores = await self._batcher.submit(columns, self._runner)
+        call.lap(None)
+        return scores
+
+    async def postprocess(self, scores: Scores, call: Call) -> Reply:
+        return scores_reply(scores)
