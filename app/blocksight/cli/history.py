@@ -43,9 +43,9 @@ def backfill(
     with closing(store), console.status("Reading") as status:
         for damage in backfill(paths, store, prints, progress):
             if damage is not None:
-                console.print(
-                    f"blocksight: {damage}", markup=False, highlight=False, emoji=False, soft_wrap=True
-                )
+                # A file's name can hold terminal escapes.
+                text = "".join(char if char.isprintable() else "?" for char in str(damage))
+                console.out(f"blocksight: {text}", highlight=False)
                 damaged_files += 1
             status.update(f"Read {progress.rows:,} rows")
     typer.echo(

@@ -3,6 +3,7 @@ import traceback
 from contextlib import closing, suppress
 
 import pytest
+import redis
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_transformer.history import HistoryError, open_history, redis_store
@@ -43,16 +44,12 @@ def test_every_key_expires(server, history):
     assert all(RETENTION_SECONDS - 600 < lifetime <= RETENTION_SECONDS for lifetime in lifetimes)
 
 
-def test_a_batch_is_one_round_trip(server, history):
-    with server.client().monitor() as monitor:
-        history.exchange([observation(day, domain=f"{day}.example") for day in range(1, 30)])
-        server.client().echo("end")
-        commands = iter(monitor.next_command, None)
-        sent = []
-        while (command := next(commands))["command"] != "ECHO end":
-            sent.append(command)
-    ours = [command for command in sent if command["client_port"] == sent[0]["client_port"]]
-    assert [command["command"][:4] for command in ours] == ["EVAL"]
+def test_a_batch_is_one_round_trip(history, monkeypatch):
+    sends = []
+    send = redis.Connection.send_packed_command
+    monkeypatch.setattr(redis.Connection, "send_packed_command", lambda *args: sends.append(send(*args)))
+    history.exchange([observation(1 + number % 30, domain=f"{number}.example") for number in range(1200)])
+    assert len(sends) == 1
 
 
 def test_it_starts_without_its_server_and_finds_it(server):

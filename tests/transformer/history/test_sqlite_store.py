@@ -7,6 +7,7 @@ from contextlib import closing
 from math import nan
 
 import pytest
+from msgspec.structs import replace
 from numpy.testing import assert_array_equal
 
 from blocksight_core.errors import InvalidInputError
@@ -88,14 +89,15 @@ def test_a_day_goes_when_nothing_has_been_written_to_it_for_long(path, monkeypat
 
 
 def test_a_half_swept_day_that_is_written_again_counts_each_row_once(path):
-    rows = observations(300, 1) + observations(100, 1, Signal.DIVERGED)
+    countries = ["IT", "FR", "IR", "CN", "US", "RU", "DE", "BR"]
+    rows = [observation(1, signal, cc=cc) for cc in countries for signal in (Signal.LOADED, Signal.DIVERGED)]
     exchange(path, rows)
     with closing(sqlite3.connect(path)) as database, database:
         for _ in range(512):
             sqlite_expiry._sweep_slice(database, cutoff=time.time() + 1)
-    assert 0 < sql(path, "SELECT count(*) FROM seen")[0][0] < 400
+    assert 0 < sql(path, "SELECT count(*) FROM seen")[0][0] < len(rows)
     exchange(path, rows)
-    assert sql(path, "SELECT total FROM tallies") == [(100 << 32 | 400,)] * 4
+    assert sql(path, "SELECT total FROM tallies") == [(1 << 32 | 2,)] * 4 * len(countries)
 
 
 def test_a_path_that_cannot_be_used_fails_each_batch_until_it_can(tmp_path):
@@ -145,3 +147,12 @@ def test_another_database_and_a_folder_are_refused(path):
 
 def test_none_is_no_store():
     assert open_history("none") is None
+
+
+def test_the_stored_keys_are_those_of_format_1(path):
+    row = replace(observation(1, Signal.DIVERGED), identity=bytes(range(8)))
+    exchange(path, [row])
+    assert sql(path, "SELECT key FROM seen UNION ALL SELECT sum(key >> 16) FROM tallies") == [
+        (2373022632867333639,),
+        (192391460720587,),
+    ]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from hashlib import blake2b
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _FIRST_DAY = date(2012, 1, 1).toordinal() - _EPOCH  # OONI has no earlier data.
 _COUNTRY = re.compile(r"(?!ZZ)[A-Z]{2}", re.ASCII | re.IGNORECASE)
 _NETWORK = re.compile(r"(?:AS)?0*([1-9]\d{0,9})", re.ASCII | re.IGNORECASE)
 _NO_WINDOW = -1
+_LOCAL_MASK = (1 << HASH_BITS - 8) - 1
+_INCONCLUSIVE, _DIVERGED = Signal.INCONCLUSIVE, Signal.DIVERGED
 
 
 class History:
@@ -58,6 +61,21 @@ class History:
         self._store.close()
 
 
+class _Vantage(NamedTuple):
+    """What the rows of one day and network have in common."""
+
+    country_code: str
+    region: int
+    """The top bits of the country's keys: a report's rows then touch a few pages of the store."""
+    presence: list[int]
+    """The tallies that every row adds to."""
+    tallies: list[int]
+    """Those and the country's rate, which a conclusive row adds to."""
+    anyone: int
+    network: int
+    country: int
+
+
 class _Plan:
     """What a batch writes and reads, with each distinct window asked for once."""
 
@@ -65,44 +83,53 @@ class _Plan:
         self.entries: list[Entry] = []
         self.windows: dict[Window, int] = {}
         self.positions: list[tuple[int, int, int, int]] = []
-        self._names: dict[str, int] = {}
-        # A clock set to local time can be most of a day ahead.
-        tomorrow = int(time.time()) // 86_400 + 1
+        vantages: dict[tuple[int, str | None, str | None], _Vantage | None] = {}
         for observation in observations:
-            subject = observation.subject
+            subject, signal = observation.subject, observation.finding.signal
             day = _day(subject.measurement_start_time)
-            if _FIRST_DAY <= day <= tomorrow and subject.probe_cc and _COUNTRY.fullmatch(subject.probe_cc):
-                self._add(observation, day, subject.probe_cc.upper())
-            else:
+            key = (day, subject.probe_cc, subject.probe_asn)
+            vantage = vantages.get(key) or vantages.setdefault(key, self._vantage(*key))
+            if vantage is None:
                 self.positions.append((_NO_WINDOW,) * 4)
+                continue
+            country_code, region, presence, tallies, anyone, network, country = vantage
+            domain = _NO_WINDOW
+            if subject.domain:
+                tallies = tallies.copy()
+                domain = self._window(
+                    region, f"domain {country_code} {subject.domain}", day, DOMAIN_DAYS, tallies
+                )
+            self.positions.append((anyone, network, country, domain))
+            # The evidence alone feeds the rates: a verdict would let history confirm itself.
+            if signal is _INCONCLUSIVE:
+                tallies = presence
+            identity = region | int.from_bytes(observation.identity) & _LOCAL_MASK
+            self.entries.append((day, identity, signal is _DIVERGED, tallies))
 
-    def _add(self, observation: Observation, day: int, country_code: str) -> None:
-        subject, signal = observation.subject, observation.finding.signal
+    def _vantage(self, day: int, probe_cc: str | None, probe_asn: str | None) -> _Vantage | None:
+        # A clock set to local time can be most of a day ahead.
+        if not (_FIRST_DAY <= day <= time.time() // 86_400 + 1 and probe_cc and _COUNTRY.fullmatch(probe_cc)):
+            return None
+        country_code, network = probe_cc.upper(), _NO_WINDOW
+        region = _hash(country_code) & ~_LOCAL_MASK
         presence: list[int] = []
-        rates: list[int] = []
-        network = domain = _NO_WINDOW
-        anyone = self._window(f"any {country_code}", day, NETWORK_DAYS, presence)
-        if asn := _NETWORK.fullmatch(subject.probe_asn or ""):
-            network = self._window(f"network {country_code} {asn[1]}", day, NETWORK_DAYS, presence)
-        country = self._window(f"country {country_code}", day, COUNTRY_DAYS, rates)
-        if subject.domain:
-            domain = self._window(f"domain {country_code} {subject.domain}", day, DOMAIN_DAYS, rates)
-        self.positions.append((anyone, network, country, domain))
-        # The evidence alone feeds the rates: a verdict would let history confirm itself.
-        tallies = presence if signal is Signal.INCONCLUSIVE else presence + rates
-        self.entries.append((day, _shorten(observation.identity), signal is Signal.DIVERGED, tallies))
+        anyone = self._window(region, f"any {country_code}", day, NETWORK_DAYS, presence)
+        if asn := _NETWORK.fullmatch(probe_asn or ""):
+            network = self._window(region, f"network {country_code} {asn[1]}", day, NETWORK_DAYS, presence)
+        tallies = presence.copy()
+        country = self._window(region, f"country {country_code}", day, COUNTRY_DAYS, tallies)
+        return _Vantage(country_code, region, presence, tallies, anyone, network, country)
 
-    def _window(self, name: str, day: int, days: int, tallies: list[int]) -> int:
-        tally = self._names.get(name)
-        if tally is None:
-            digest = blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
-            tally = self._names[name] = _shorten(digest)
+    def _window(self, region: int, name: str, day: int, days: int, tallies: list[int]) -> int:
+        """Add the named tally to `tallies`, and return its window's position."""
+        tally = region | _hash(name) & _LOCAL_MASK
         tallies.append(tally)
         return self.windows.setdefault((tally, day, days), len(self.windows))
 
 
-def _shorten(digest: bytes) -> int:
-    return int.from_bytes(digest) & ((1 << HASH_BITS) - 1)
+def _hash(name: str) -> int:
+    digest = blake2b(name.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest) >> 64 - HASH_BITS
 
 
 def _day(start_time: str | None) -> int:

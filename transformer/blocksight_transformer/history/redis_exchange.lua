@@ -44,20 +44,20 @@ for _, addition in pairs(additions) do
   redis.call('EXPIRE', addition.key, retention)
 end
 
--- Windows over the same days share one HMGET a day, in groups that fit Lua's stack.
-local sums, groups, filling = {}, {}, {}
+-- Windows over the same days share one HMGET a day.
+local sums, groups = {}, {}
 for position, window in ipairs(windows) do
   local span = window[2] * 256 + window[3]
-  local group = filling[span]
-  if not group or #group.fields == 1000 then
+  local group = groups[span]
+  if not group then
     group = {day = window[2], days = window[3], fields = {}, sums = {}}
-    filling[span], groups[#groups + 1] = group, group
+    groups[span] = group
   end
   sums[position] = {0, 0}
   group.fields[#group.fields + 1] = pack('<I6', window[1])
   group.sums[#group.sums + 1] = sums[position]
 end
-for _, group in ipairs(groups) do
+for _, group in pairs(groups) do
   for day = group.day - group.days, group.day - 1 do
     local values = redis.call('HMGET', prefix .. day, unpack(group.fields))
     for index = 1, #values do

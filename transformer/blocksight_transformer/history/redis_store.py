@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib.resources import files
 from urllib.parse import urlsplit
@@ -29,6 +29,7 @@ REST_SECONDS = 2.0
 """After a failure, batches skip the server for this long rather than each wait for it."""
 
 _SCRIPT = files(__package__).joinpath("redis_exchange.lua").read_text()
+_PART_SIZE = 500
 _FORMAT_KEY = "blocksight:history:format"
 _DAY_PREFIX = "blocksight:history:day:"
 
@@ -49,10 +50,16 @@ class RedisStore:
                 if time.monotonic() < self._retry_at:
                     raise HistoryError(self._failure)
                 self._retry_at = time.monotonic() + REST_SECONDS  # This batch alone tries the server.
-        batch = msgspec.msgpack.encode((FORMAT_VERSION, RETENTION_SECONDS, entries, windows))
-        try:
+        pipeline = self._client.pipeline(transaction=False)
+        for part in _parts(entries, windows):
             # EVAL, not EVALSHA: the server caches the script either way, and a restart costs no second trip.
-            reply = self._client.execute_command("EVAL", _SCRIPT, 1, _FORMAT_KEY, _DAY_PREFIX, batch)  # type: ignore[no-untyped-call]
+            batch = msgspec.msgpack.encode((FORMAT_VERSION, RETENTION_SECONDS, *part))
+            pipeline.eval(_SCRIPT, 1, _FORMAT_KEY, _DAY_PREFIX, batch)
+        try:
+            replies = pipeline.execute(raise_on_error=False)
+            # Raised here, since redis-py would quote the whole command.
+            if refusal := next((reply for reply in replies if isinstance(reply, Exception)), None):
+                raise refusal
         except (redis.RedisError, OSError) as error:
             # A server quotes the arguments of a command that it does not know, and AUTH's are secret.
             cause = str(error).partition(", with args beginning")[0]
@@ -61,10 +68,21 @@ class RedisStore:
                 self._failure, self._retry_at = failure, time.monotonic() + REST_SECONDS
             raise HistoryError(failure) from None
         self._failure = ""
-        return msgspec.msgpack.decode(reply, type=list[Total])
+        return [total for reply in replies for total in msgspec.msgpack.decode(reply, type=list[Total])]
 
     def close(self) -> None:
         self._client.close()
+
+
+def _parts(
+    entries: Sequence[Entry], windows: Sequence[Window]
+) -> Iterator[tuple[Sequence[Entry], Sequence[Window]]]:
+    """Every write, then every read, in scripts short enough to hold up no other replica or time-out."""
+    while len(entries) > _PART_SIZE:
+        yield entries[:_PART_SIZE], []
+        entries = entries[_PART_SIZE:]
+    for start in range(0, len(windows) or 1, _PART_SIZE):
+        yield [] if start else entries, windows[start : start + _PART_SIZE]
 
 
 def _client_for(url: str) -> tuple[redis.Redis, str]:

@@ -36,8 +36,8 @@ _BLOCKED = 1 << 32  # A total is blocked << 32 | rows, so one sum gives both.
 
 # A batch travels as JSON: sqlite3 gives up the GIL at each row, and a busy server is slow to return it.
 _KNOWN = "SELECT json_group_array(value) FROM json_each(?) AS batch JOIN seen ON seen.key = batch.value"
-_REMEMBER = "INSERT INTO seen SELECT value FROM json_each(?)"
-_ADD = """INSERT INTO tallies SELECT CAST(key AS INTEGER), value FROM json_each(?) WHERE true
+_REMEMBER = "INSERT OR ROLLBACK INTO seen SELECT value FROM json_each(?)"
+_ADD = """INSERT OR ROLLBACK INTO tallies SELECT CAST(key AS INTEGER), value FROM json_each(?) WHERE true
     ON CONFLICT (key) DO UPDATE SET total = total + excluded.total"""
 _SUM = """SELECT json_group_array((
     SELECT ifnull(sum(total), 0) FROM tallies
@@ -103,6 +103,7 @@ class SqliteStore:
             # Under WAL this can lose the last batches to a power cut, and never breaks the file.
             database.execute("PRAGMA synchronous = NORMAL")
             database.execute("PRAGMA cache_size = -16384")
+            database.execute("PRAGMA temp_store = MEMORY")
             database.execute("PRAGMA wal_autocheckpoint = 8192")
             database.execute(f"PRAGMA journal_size_limit = {64 << 20}")
         except BaseException:

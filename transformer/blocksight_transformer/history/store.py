@@ -31,7 +31,7 @@ class ForeignStoreError(InvalidInputError):
 
 class Store(Protocol):
     def exchange(self, entries: Sequence[Entry], windows: Sequence[Window]) -> list[Total]:
-        """Atomically add the entries not seen before, then sum each window. Safe in several threads."""
+        """Add each entry not seen before, whole or not at all, then sum each window. Thread-safe."""
         ...
 
     def close(self) -> None: ...
