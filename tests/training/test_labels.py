@@ -107,7 +107,9 @@ def test_a_date_that_fits_two_rows_either_way_round_labels_neither(read):
         (TABLE.replace(HEADER, HEADER + ",Censored"), "more than one column named 'censored'"),
         ("measurement_uid,label\n,ok", "line 2: the label names no measurement"),
         ("file,censored,layer\nfirst,yes,udp", "'udp' is not a layer"),
-        ("measurement_uid;label;sampling_weight\nu0;ok;1,250", "write 1.250 or 1250"),
+        ("measurement_uid;label;sampling_weight\nu0;ok;1,250", "write 1,2500 or 1250"),
+        ("measurement_uid;label;sampling_weight\nu0;ok;25.000", "decimals or thousands"),
+        ('// saved today\n{"labels": []}', "must start with {"),
         ("measurement_uid,label,sampling_weight\nu0,ok,-1", "sampling weight '-1'"),
         ('{"rows": []}', "not a label export"),
         ('{"labels": [{"label": "ok"}]}', "label 1 needs the fields"),
@@ -136,6 +138,21 @@ def test_oonis_export_keeps_weights_and_drops_what_is_superseded_or_unjudged(rea
             "Gave a weight of 1 to 1 label without a sampling weight: label 4.",
         ],
     )
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "spelt", "weights"),
+    [
+        (",", ["1.250", "40"], [1.25, 40]),
+        (",", ["25,000", "1,234.5"], [25_000, 1234.5]),
+        (";", ["25.000", "1,5"], [25_000, 1.5]),
+        (";", ["1,250", "1\xa0234,5"], [1.25, 1234.5]),
+        (";", ["1.250", "2.5e-3"], [1.25, 0.0025]),
+    ],
+)
+def test_a_files_other_weights_settle_which_mark_is_decimal(read, delimiter, spelt, weights):
+    rows = [("file", "label", "sampling_weight"), *(("first", "ok", f'"{text}"') for text in spelt)]
+    assert [label.weight for label in read("\n".join(map(delimiter.join, rows))).labels] == weights
 
 
 def test_a_files_label_holds_for_each_of_its_rows(read):

@@ -124,7 +124,8 @@ def test_mistaken_arguments_are_named_and_destroy_nothing(tmp_path):
         (([], labels, model), "Name the files"),
         (([rows], labels, tmp_path), "is a folder"),
         (([rows], labels, labels), "would overwrite the input"),
-        (([tmp_path / "gone.jsonl"], labels, model), "gone.jsonl: No such file"),
+        (([rows], labels, rows / "model.onnx"), "not a writable folder"),
+        (([rows, tmp_path / "gone.jsonl"], labels, model), "gone.jsonl: No such file"),
         (([rows], tmp_path / "gone.csv", model), "gone.csv: No such file"),
         (([rows], labels, model), "No readable measurement has a clear label"),
     ):

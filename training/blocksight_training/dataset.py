@@ -78,12 +78,16 @@ def read_dataset(
     history: str,
     on_document: Callable[[bytes], None] | None = None,
 ) -> Dataset:
-    """`on_document` sees each row's JSON, in order."""
+    """A named file with no readable row is an error. `on_document` sees each row's JSON, in order."""
     labels = read_labels(label_file) if label_file else None
     rows: list[Row] = []
-    candidates, places, warnings = [], [], []
+    candidates: list[Candidate] = []
+    places, warnings = [], []
+    named = {Path(path) for path in paths}
     for entry in read_documents(paths):
         if isinstance(entry, Damage):
+            if Path(entry.source) in named and not (candidates and candidates[-1].source == entry.source):
+                raise InvalidInputError(f"Cannot read {entry}.")
             warnings.append(f"Could not read all of {entry}.")
             continue
         row = examine_entry(entry, fingerprints)

@@ -60,6 +60,7 @@ def _grow(examples: Examples, recipe: Recipe) -> XGBClassifier:
         max_depth=recipe.depth,
         learning_rate=settings.LEARNING_RATE,
         min_child_weight=settings.MIN_CHILD_WEIGHT,
+        gamma=settings.MIN_SPLIT_GAIN,
         reg_lambda=settings.L2_PENALTY,
         monotone_constraints=tuple(settings.MONOTONE.get(name, 0) for name in FEATURE_NAMES),
         base_score=0.5,

@@ -1,6 +1,7 @@
 """Training from end to end: dataset, held-out evaluation, fit, export."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -123,6 +124,9 @@ def _check_arguments(paths: Sequence[Path | str], labels: Path | None, output: P
         raise InvalidInputError("Name the files or folders that hold the labelled measurements.")
     if output.is_dir():
         raise InvalidInputError(f"{output} is a folder; name a file, such as {output / 'model.onnx'}.")
+    folder = next(parent for parent in output.absolute().parents if os.path.exists(parent))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InvalidInputError(f"Cannot write {output}: {folder} is not a writable folder.")
     if labels is not None and output.resolve() in {Path(path).resolve() for path in (*paths, labels)}:
         raise InvalidInputError(f"The model would overwrite the input {output}; name another file.")
 

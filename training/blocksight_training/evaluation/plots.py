@@ -23,7 +23,7 @@ def draw_plots(forecasts: Forecasts, summary: Summary, version: str, folder: Pat
     for name, draw in (("reliability", _reliability), ("precision-recall", _precision_recall)):
         figure = Figure(figsize=(6.4, 6.6), dpi=130, layout="constrained")
         axes = figure.subplots()
-        axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+        axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.07))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.spines[["top", "right"]].set_visible(False)
@@ -45,7 +45,7 @@ def _reliability(axes: Axes, forecasts: Forecasts, summary: Summary) -> None:
     label = "These rows, with 95% intervals and the rows in each bin"
     axes.errorbar(given, seen, [seen - low, high - seen], fmt="o", color=_OURS, capsize=3, label=label)
     for x, y, count in zip(given, high, rows, strict=True):
-        axes.annotate(f"{count:,.0f}", (x, y), (0, 4), textcoords="offset points", ha="center", fontsize=8)
+        axes.annotate(f"{count:,.0f}", (x, y), (0, 8), textcoords="offset points", ha="center", fontsize=8)
     if rebased := forecasts.at_base_rate(summary.base_rate):
         given, seen, *_ = _bins(rebased)
         label = f"Reweighted to the model's base rate of {summary.base_rate:.1%}"

@@ -99,7 +99,7 @@ def _groups(
 
 def _table(headings: Sequence[str]) -> Table:
     columns = (Column(heading, overflow="fold") for heading in headings)
-    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
 
 
 def _heading(title: str) -> Iterator[RenderableType]:

@@ -1,12 +1,12 @@
 """One judgement of one measurement, from the fields of a table's row or of a JSON object."""
 
-import math
 import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_training.labels.times import Span, read_spans
+from blocksight_training.labels.weights import read_weight
 
 Fields = Mapping[str, str]
 
@@ -66,18 +66,19 @@ def is_judged(fields: Fields) -> bool:
     return _first_of(fields, _JUDGEMENT_FIELDS).casefold() not in _NOT_JUDGED
 
 
-def to_label(fields: Fields, place: str) -> Label:
+def to_label(fields: Fields, place: str, decimal_mark: str) -> Label:
     judgement = _first_of(fields, _JUDGEMENT_FIELDS)
     if judgement.casefold() not in _MEANINGS:
         raise InvalidInputError(
             f"{judgement[:60]!r} is not a label; write yes, no or unclear (or blocked, down, ok, unusable)"
         )
     time = fields.get("measurement_start_time", "")
+    weight = fields.get("sampling_weight", "")
     label = Label(
         censored=_MEANINGS[judgement.casefold()],
         place=place,
         layer=_layer(fields.get("layer", "")),
-        weight=_weight(fields.get("sampling_weight", "")),
+        weight=None if weight.casefold() in _NOTHING else read_weight(weight, decimal_mark),
         measurement_uid=fields.get("measurement_uid", ""),
         report_id=fields.get("report_id", ""),
         input=fields.get("input", ""),
@@ -100,20 +101,3 @@ def _layer(text: str) -> str:
     if layer not in LAYERS:
         raise InvalidInputError(f"{text[:60]!r} is not a layer; write {', '.join(LAYERS)} or none")
     return layer
-
-
-def _weight(text: str) -> float | None:
-    if text.casefold() in _NOTHING:
-        return None
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise InvalidInputError(
-            f"the comma in the sampling weight {text!r} can mark decimals or thousands; "
-            f"write {text.replace(',', '.')} or {text.replace(',', '')}"
-        )
-    try:
-        weight = float(text.replace(",", "."))
-    except ValueError:
-        weight = math.nan
-    if not 1e-12 <= weight <= 1e12:
-        raise InvalidInputError(f"the sampling weight {text[:60]!r} is not a number between 1e-12 and 1e12")
-    return weight

@@ -20,6 +20,7 @@ from blocksight_training.labels.label import (
     is_superseded,
     to_label,
 )
+from blocksight_training.labels.weights import decimal_mark
 from blocksight_training.wording import count_of, some_of
 
 _DELIMITERS = ",;\t|"
@@ -47,7 +48,15 @@ def read_labels(path: Path) -> Labels:
 def _parse(text: str, source: str) -> Labels:
     if not text.strip():
         raise InvalidInputError("the file is empty")
-    records = _json_records(text) if re.match(r"\s*(\{|\[\s*[{\]])", text) else _table_records(text)
+    if re.match(r"\s*(\{|\[\s*[{\]])", text):
+        records, usual_mark = list(_json_records(text)), "."
+    else:
+        lines = io.StringIO(text).readlines()
+        header_line, delimiter, names = _find_header(lines)
+        records = list(_table_records(lines, header_line, delimiter, names))
+        # Spreadsheets save semicolons where the comma marks decimals, and the point may mark thousands.
+        usual_mark = "" if delimiter == ";" else "."
+    mark = decimal_mark([fields.get("sampling_weight", "") for _, fields in records], usual_mark)
     labels, superseded, not_judged = [], 0, []
     for place, fields in records:
         if is_superseded(fields):
@@ -56,7 +65,7 @@ def _parse(text: str, source: str) -> Labels:
             not_judged.append(place)
         else:
             try:
-                labels.append(to_label(fields, place))
+                labels.append(to_label(fields, place, mark))
             except InvalidInputError as error:
                 raise InvalidInputError(f"{place}: {error}") from None
     if not labels:
@@ -91,9 +100,9 @@ def _json_records(text: str) -> Iterator[tuple[str, Fields]]:
         yield f"label {number}", fields
 
 
-def _table_records(text: str) -> Iterator[tuple[str, Fields]]:
-    lines = io.StringIO(text).readlines()
-    header_line, delimiter, names = _find_header(lines)
+def _table_records(
+    lines: list[str], header_line: int, delimiter: str, names: list[str]
+) -> Iterator[tuple[str, Fields]]:
     reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
     place = f"line {header_line + 1}"
     try:
@@ -123,4 +132,6 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
                 return number, delimiter, names
     if any("\0" in line for line in lines[:_LINES_ABOVE_HEADER]):
         raise InvalidInputError("not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'")
+    if any('"labels":' in line for line in lines[:_LINES_ABOVE_HEADER]):
+        raise InvalidInputError("text stands before the JSON; the file must start with {")
     raise InvalidInputError(f"found no header row; it needs the columns {_FIELDS_NEEDED}")
