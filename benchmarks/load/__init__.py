@@ -1,0 +1,1 @@
+"""The load generator: requests encoded once, sent over raw sockets by a thread for each caller."""

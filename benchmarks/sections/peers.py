@@ -1,0 +1,162 @@
+"""The predictor beside five other servers and ONNX Runtime alone, on one core with 16 callers."""
+
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from benchmarks.contenders import Contender, Entry
+from benchmarks.cores import on_server_core, park
+from benchmarks.forest import RuntimeAlone, batches_of
+from benchmarks.load.v2 import ENCODINGS, Encoding
+from benchmarks.markdown import table
+from benchmarks.peers.commands import PEERS
+from benchmarks.peers.environments import pinned_version
+from benchmarks.peers.start import start_peer
+from benchmarks.run import FULL_BATCH, Report, Run, Target
+from blocksight_core.schema import MODEL_NAME
+
+SIZES = (1, 50, 100, FULL_BATCH)
+OURS = "blocksight"
+_CELLS = [(rows, encoding) for rows in SIZES for encoding in ENCODINGS]
+
+
+@dataclass
+class Comparison:
+    contenders: dict[str, Contender] = field(default_factory=dict)
+    cells: dict[tuple[int, Encoding], dict[str, Entry]] = field(default_factory=lambda: defaultdict(dict))
+    alone_us: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
+    problems: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def surviving(self, name: str, cell: tuple[int, Encoding] | None = None) -> Iterator[None]:
+        """A peer's failure is reported, and takes only that peer out of only that cell."""
+        try:
+            yield
+        except Exception as error:
+            if name == OURS:
+                raise
+            print(f"{name} failed: {error}", file=sys.stderr)
+            where = f"at {cell[0]} rows, {cell[1]}" if cell else "to start"
+            self.problems.append(f"{PEERS[name].title} failed {where}: `{str(error).partition(chr(10))[0]}`")
+            if cell:
+                self.cells[cell].pop(name, None)
+
+    def cpu_us(self, rows: int, encoding: Encoding, name: str = OURS) -> float:
+        return self.cells[rows, encoding][name].rounds.cpu_us
+
+
+def measure(run: Run) -> Report:
+    result = Comparison()
+    alone = RuntimeAlone(run.forest)
+    batches = {rows: batches_of(rows) for rows in SIZES}
+    with ExitStack() as running:
+        ours = running.enter_context(run.predictor())
+        result.contenders[OURS] = Contender(OURS, ours, ENCODINGS, [MODEL_NAME])
+        for name in run.peers:
+            peer = PEERS[name]
+            with result.surviving(name):
+                server = running.enter_context(start_peer(name, run.forest))
+                result.contenders[name] = Contender(
+                    peer.title, server, peer.encodings, peer.models, peer.speaks_v2
+                )
+        park([contender.server for contender in result.contenders.values()])
+        for rows, encoding in _CELLS:
+            for name, contender in result.contenders.items():
+                if encoding in contender.encodings:
+                    with result.surviving(name, (rows, encoding)):
+                        result.cells[rows, encoding][name] = contender.enter(
+                            run, encoding, batches[rows], alone
+                        )
+        for number in range(run.rounds):
+            print(f"  round {number + 1} of {run.rounds}", file=sys.stderr)
+            for cell, entries in result.cells.items():
+                with on_server_core():
+                    result.alone_us[cell[0]].append(alone.cpu_us(batches[cell[0]], run.seconds / 4))
+                # Every other round runs backwards, so that a drift in the machine's speed favours no one.
+                for name in list(entries)[:: -1 if number % 2 else 1]:
+                    with result.surviving(name, cell):
+                        entries[name].sample(run)
+    parts = [_versions(run), _cpu_table(result), *result.problems, _details(result)]
+    return Report("\n\n".join(filter(None, parts)), list(_targets(result)), complete=not result.problems)
+
+
+def _versions(run: Run) -> str:
+    pins = [f"{PEERS[name].package} {pinned_version(name, PEERS[name].package)}" for name in run.peers]
+    return f"Peers: {', '.join(pins)}." if pins else ""
+
+
+def _cpu_table(result: Comparison) -> str:
+    def cell(entries: dict[str, Entry], name: str, encoding: Encoding) -> str:
+        if name not in entries:
+            return "failed" if encoding in result.contenders[name].encodings else "n/a"
+        return f"{entries[name].rounds.cpu_us:,.0f}{' †' if entries[name].model == 'batched' else ''}"
+
+    names = list(result.contenders)
+    lines = [
+        [
+            rows,
+            encoding,
+            *(cell(entries, name, encoding) for name in names),
+            f"{statistics.median(result.alone_us[rows]):,.0f}",
+        ]
+        for (rows, encoding), entries in result.cells.items()
+    ]
+    rss = [
+        max((cell[name].rounds.rss_mb for cell in result.cells.values() if name in cell), default=0)
+        for name in names
+    ]
+    lines.append(["RSS, MB", "", *(f"{megabytes:,.0f}" for megabytes in rss), ""])
+    titles = [contender.title for contender in result.contenders.values()]
+    return "Server CPU a request, in µs (†: with the peer's own batching on):\n\n" + table(
+        ["rows", "encoding", *titles, "ONNX Runtime alone"], lines
+    )
+
+
+def _details(result: Comparison) -> str:
+    lines = [
+        [
+            rows,
+            encoding,
+            result.contenders[name].title,
+            f"{entry.rounds.rows_a_second:,.0f}",
+            *entry.rounds.percentile_cells(),
+            f"{entry.rounds.generator_share:.0%}",
+        ]
+        for (rows, encoding), entries in result.cells.items()
+        for name, entry in entries.items()
+    ]
+    header = ["rows", "encoding", "server", "rows/s", "p50 ms", "p95 ms", "p99 ms", "generator's core busy"]
+    summary = "<summary>Throughput and latency in every cell</summary>"
+    return f"<details>{summary}\n\n{table(header, lines)}\n\n</details>"
+
+
+def _targets(result: Comparison) -> Iterator[Target]:
+    goals: dict[Encoding, int] = {"JSON": 5, "binary": 5, "gRPC": 2}
+    for encoding, goal in goals.items():
+        if "kserve" in result.cells[1, encoding]:
+            ratio = result.cpu_us(1, encoding, "kserve") / result.cpu_us(1, encoding)
+            what = f"Predictor CPU against textbook KServe, 1 row, {encoding}"
+            yield Target(what, f"{goal} times less", f"{ratio:.1f} times less", ratio >= goal)
+    for encoding in ENCODINGS[1:]:
+        ratio = result.cpu_us(FULL_BATCH, encoding) / statistics.median(result.alone_us[FULL_BATCH])
+        what = f"Predictor CPU against ONNX Runtime alone, 200 rows, {encoding}"
+        yield Target(what, "at most 1.25 times", f"{ratio:.2f} times", ratio <= 1.25)
+    shares = [
+        (result.cpu_us(*cell) / entry.rounds.cpu_us, result.contenders[name].title, *cell)
+        for cell, entries in result.cells.items()
+        for name, entry in entries.items()
+        if name != OURS
+    ]
+    if shares:
+        every_cell = len(SIZES) * sum(len(peer.encodings) for peer in PEERS.values())
+        won = sum(share < 1 for share, *_ in shares)
+        share, title, rows, encoding = max(shares)
+        figure = (
+            f"less in {won} of {len(shares)}; at worst {share:.2f} times {title}'s ({rows} rows, {encoding})"
+        )
+        yield Target(
+            "Predictor CPU against every peer", f"less in all {every_cell} cells", figure, won == every_cell
+        )

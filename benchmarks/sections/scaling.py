@@ -1,0 +1,92 @@
+"""Two cores against one, for each service."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from benchmarks.forest import batches_of
+from benchmarks.load.drive import Rounds
+from benchmarks.load.v2 import Encoding
+from benchmarks.load.workload import FreshRequests, Workload, tensor_workload
+from benchmarks.markdown import table
+from benchmarks.run import FULL_BATCH, PREDICTOR_CALLERS, TRANSFORMER_CALLERS, Report, Run, Target
+from blocksight.planning.servers import Ports, Server
+
+_ENCODINGS: tuple[Encoding, ...] = ("binary", "gRPC")
+
+
+class Pair(NamedTuple):
+    one: Rounds
+    two: Rounds
+
+    @property
+    def gain(self) -> float:
+        return self.two.rows_a_second / self.one.rows_a_second
+
+
+def measure(run: Run) -> Report:
+    batches = batches_of(FULL_BATCH)
+    with run.predictor(threads=1) as one, run.predictor(threads=2) as two:
+        predictor = _compare(
+            run,
+            [[one], [two]],
+            lambda ports, each: tensor_workload(ports, each, batches),
+            PREDICTOR_CALLERS,
+            1.5,
+        )
+    fresh = {encoding: FreshRequests(encoding, run.real_batches) for encoding in _ENCODINGS}
+    with run.both_services(workers=1) as narrow, run.both_services(workers=2) as wide:
+        transformer = _compare(
+            run, [narrow, wide], lambda ports, each: fresh[each].to(ports), TRANSFORMER_CALLERS, 3
+        )
+
+    lines = [
+        [
+            service,
+            encoding,
+            cores,
+            f"{each.rows_a_second:,.0f}",
+            f"{each.cpu_us / FULL_BATCH:.1f}",
+            f"{each.rss_mb:.0f}",
+            f"{each.generator_share:.0%}",
+        ]
+        for service, pairs in (("predictor", predictor), ("both services", transformer))
+        for encoding, pair in pairs.items()
+        for cores, each in enumerate(pair, 1)
+    ]
+    header = ["", "encoding", "cores", "rows/s", "CPU a row, µs", "RSS, MB", "generator, of a core"]
+    targets = [
+        Target(
+            f"Predictor rows/s, 2 threads against 1, {encoding}",
+            "1.7 times, under 256 MB",
+            f"{pair.gain:.2f} times, {pair.two.rss_mb:.0f} MB",
+            pair.gain >= 1.7 and pair.two.rss_mb < 256,
+        )
+        for encoding, pair in predictor.items()
+    ] + [
+        Target(
+            f"Transformer rows/s, 2 cores against 1, {encoding}",
+            "1.6 times",
+            f"{pair.gain:.2f} times",
+            pair.gain >= 1.6,
+        )
+        for encoding, pair in transformer.items()
+    ]
+    return Report(table(header, lines), targets)
+
+
+def _compare(
+    run: Run,
+    one_and_two: Sequence[Sequence[Server]],
+    workload_for: Callable[[Ports, Encoding], Workload],
+    callers: int,
+    length: float,
+) -> Mapping[Encoding, Pair]:
+    pairs = {encoding: Pair(Rounds(), Rounds()) for encoding in _ENCODINGS}
+    for measured in [False] + [True] * run.rounds:
+        for encoding, pair in pairs.items():
+            for cores, (servers, rounds) in enumerate(zip(one_and_two, pair, strict=True), 1):
+                workload = workload_for(servers[0].ports, encoding)
+                sample = run.saturate(workload, servers, callers, length if measured else 1, cores)
+                if measured:
+                    rounds.append(sample)
+    return pairs
