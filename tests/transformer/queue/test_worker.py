@@ -2,19 +2,24 @@
 
 import json
 import signal
+import sqlite3
 import sys
-from contextlib import closing
+import urllib.request
+from contextlib import ExitStack, closing
 
 import pytest
 
 import support.crashing_worker
-from blocksight_core.errors import UnavailableError
+from blocksight_core.errors import BlocksightError, UnavailableError
 from blocksight_predictor.onnx_runner import OnnxRunner
+from blocksight_training.queue_task import TrainTask
+from blocksight_training.simulate import simulate
 from blocksight_transformer.adapters.queue import properties
 from blocksight_transformer.adapters.queue.client import classify_via_broker
 from blocksight_transformer.pipeline import Pipeline
 from support.broker import PASSWORD, rabbitmq
 from support.polling import wait_until
+from support.services import predictor, transformer
 from support.workers import CLASSIFY, DEAD, RESULTS, Sender, measurement, worker
 
 RETRY, TRAIN = f"{CLASSIFY}.retry", "blocksight.train"
@@ -221,3 +226,136 @@ def test_a_wrong_password_is_reported_and_never_shown(broker, tmp_path):
     with pytest.raises(UnavailableError, match="ACCESS_REFUSED") as caught:
         list(classify_via_broker(url, []))
     assert "wr0ng" not in str(caught.value)
+
+
+class TestTraining:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def folder(cls, broker, tmp_path_factory):
+        root = tmp_path_factory.mktemp("train")
+        (folder := root / "allowed").mkdir()
+        (root / "outside.jsonl").write_text("{}")
+        (folder / "linked").mkdir()
+        (folder / "linked" / "rows.jsonl").symlink_to(root / "outside.jsonl")
+        (folder / "up").symlink_to(root)
+        with worker(f"{broker.url}?heartbeat=2", root, "--task", "train", "--train_dir", folder):
+            yield folder
+
+    def test_it_writes_a_model_and_replies_with_its_evaluation(self, sender, folder):
+        rows, labels = [], ["report_id,input,censored"]
+        for number, simulated in enumerate(simulate(1500, seed=1)):
+            rows.append(json.loads(simulated.document) | {"report_id": f"r{number}"})
+            labels.append(f"r{number},{rows[-1]['input']},{'yes' if simulated.censored else 'no'}")
+        (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        (folder / "labels.csv").write_text("\n".join(labels))
+        order = {"paths": ["rows.jsonl"], "labels": "labels.csv", "output": "new/m.onnx", "trees": 10}
+        sender.send(order | {"loopback": "job"}, queue=TRAIN)
+        reply = sender.reply()
+        assert (reply.get("error"), reply["loopback"], reply["output"]) == (None, "job", "new/m.onnx")
+        assert reply["evaluation"]["model"]["blocks_found"]["of"] > 0
+        assert OnnxRunner(folder / "new").version == reply["model_version"]
+
+    @pytest.mark.parametrize(
+        ("order", "cause"),
+        [
+            ({"paths": ["../outside.jsonl"], "labels": "l.csv"}, "outside"),
+            ({"paths": ["up/outside.jsonl"], "labels": "l.csv"}, "outside"),
+            ({"paths": ["linked"], "labels": "l.csv"}, "leaves"),
+            ({"labels": "../l.csv"}, "outside"),
+            ({"output": "up/m.onnx"}, "outside"),
+            ({"output": "rows.jsonl"}, ".onnx"),
+            ({"paths": ["-"], "labels": "l.csv"}, "does not exist"),
+            ({"path": ["rows.jsonl"]}, "unknown field"),
+            ({"depth": 99}, "depth"),
+            ({"labels": "l.csv"}, "Name the files"),
+        ],
+    )
+    def test_it_refuses_what_lies_outside_its_folder_or_makes_no_sense(self, sender, folder, order, cause):
+        sender.send(order, queue=TRAIN)
+        assert cause in sender.reply()["error"]
+        assert json.loads(sender.take(DEAD).body) == order
+        assert not (folder.parent / "m.onnx").exists()
+
+    def test_it_names_the_extra_that_it_needs(self, monkeypatch, tmp_path):
+        monkeypatch.setitem(sys.modules, "xgboost", None)
+        with pytest.raises(BlocksightError, match="'training' extra"):
+            TrainTask(tmp_path)
+
+
+def test_messages_wait_while_the_predictor_refuses_the_workers_token(broker, sender, tmp_path):
+    (tmp_path / "token").write_text("a-long-enough-token")
+    with (
+        predictor("--token_file", str(tmp_path / "token")) as scorer,
+        worker(broker.url, tmp_path, "--predictor_host", scorer.grpc, ready=False) as running,
+    ):
+        wait_until(lambda: running.get("/v2/health/live")[0], "the worker to start")
+        wait_until(lambda: running.metric("ready") or running.metric("queue_waits_total"), "its queues")
+        sender.send(request(1))
+        wait_until(lambda: running.metric("queue_waits_total") >= 3, "it to back off")
+        running.kill()
+        flags = ("--predictor_protocol", "v2", "--predictor_token_file", tmp_path / "token")
+        with worker(broker.url, tmp_path, "--predictor_host", scorer.http, *flags):
+            assert sender.reply()["results"][0]["verdict"] == "blocked"
+    assert sender.depth(DEAD) == 0
+
+
+def rest_verdicts(service, documents):
+    tensor = {"name": "measurement", "datatype": "BYTES", "shape": [len(documents)], "data": documents}
+    url = f"{service.url}/v2/models/censorship-classifier/infer"
+    with urllib.request.urlopen(url, json.dumps({"inputs": [tensor]}).encode(), 120) as response:
+        return next(each["data"] for each in json.load(response)["outputs"] if each["name"] == "verdict")
+
+
+def test_2000_messages_are_answered_through_every_kind_of_outage(broker, tmp_path):
+    # On one day, so that no row's features depend on the order in which the others arrive.
+    day = {"measurement_start_time": "2024-01-01 10:00:00", "probe_cc": "IT"}
+    rows = [json.loads(row.document) | day | {"report_id": str(n)} for n, row in enumerate(simulate(2000, 0))]
+    bodies = [{"measurements": [row], "loopback": number} for number, row in enumerate(rows)]
+    history, replies = tmp_path / "history.db", {}
+    with ExitStack() as stack:
+        scorer = stack.enter_context(predictor())
+        flags = ("--predictor_host", scorer.grpc, "--history", history, "--max_batch_size", 20)
+        running = stack.enter_context(worker(broker.url, tmp_path, *flags))
+        sender = stack.enter_context(closing(Sender(broker.url)))
+        sender.purge(CLASSIFY, RETRY, RESULTS, DEAD)
+
+        def catch_it_at_work(messages):
+            """Leave the worker frozen, with messages unacknowledged."""
+            before = sender.depth(RESULTS)
+            running.process.send_signal(signal.SIGSTOP)
+            sender.send(*messages)
+            running.process.send_signal(signal.SIGCONT)
+            wait_until(lambda: sender.depth(RESULTS) > before, "replies", interval=0.001)
+            running.process.send_signal(signal.SIGSTOP)
+
+        for start in (0, 400):
+            catch_it_at_work(bodies[start : start + 400])
+            running.kill()
+            running.start()
+            running.wait_ready()
+
+        catch_it_at_work(bodies[800:1300])
+        broker.kill()
+        running.process.send_signal(signal.SIGCONT)
+        running.wait_unready("broker")
+        broker.start()
+        running.wait_ready()
+        sender = stack.enter_context(closing(Sender(broker.url)))
+
+        catch_it_at_work(bodies[1300:1800])
+        scorer.kill()
+        running.process.send_signal(signal.SIGCONT)
+        sender.send(*bodies[1800:])
+        wait_until(lambda: sender.consumers(CLASSIFY) == 0, "the worker to give its messages back")
+        assert running.get("/v2/health/ready")[0] == 503
+        scorer.start()
+        wait_until(lambda: sender.collect(replies) == len(rows), "every reply")
+
+        with transformer(scorer, "--history", "none") as service:
+            expected = rest_verdicts(service, [json.dumps(row) for row in rows])
+        assert [replies[number]["results"][0]["verdict"] for number in range(len(rows))] == expected
+        assert {"blocked", "ok"} <= set(expected)
+        assert sender.depth(DEAD) == 0
+        assert PASSWORD not in running.logs()
+    with closing(sqlite3.connect(history)) as database:
+        assert database.execute("SELECT max(total & 0xffffffff) FROM tallies").fetchone() == (len(rows),)

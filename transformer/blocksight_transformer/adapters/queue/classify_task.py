@@ -43,7 +43,7 @@ class ClassifyTask:
 
     def check(self) -> None:
         if not self._ready():
-            raise UnavailableError("the predictor is not ready")
+            raise UnavailableError("the predictor is away, not ready, or serves another model name")
 
     def run(self, requests: Sequence[ClassifyRequest]) -> list[Answer]:
         documents = (_document(raw) for request in requests for raw in request.measurements)

@@ -38,7 +38,7 @@ def reply(request: amqp.Message, answer: Answer, loopback: msgspec.Raw) -> Lette
 
 
 def dead_letter(request: amqp.Message, source: str, cause: str) -> Letter:
-    return copy(request, DEAD_QUEUE, {CAUSE_HEADER: cause[:2000], QUEUE_HEADER: source})
+    return copy(request, DEAD_QUEUE, {CAUSE_HEADER: cause, QUEUE_HEADER: source})
 
 
 def copy(request: amqp.Message, queue: str, headers: dict[str, str] | None = None) -> Letter:

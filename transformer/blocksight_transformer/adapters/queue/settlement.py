@@ -14,6 +14,8 @@ from blocksight_transformer.adapters.queue.task import MAX_MESSAGE_BYTES, NO_LOO
 
 logger = logging.getLogger(__name__)
 
+_MAX_CAUSE_LENGTH = 2000
+
 
 @dataclass
 class _Case:
@@ -45,6 +47,7 @@ class Settlement:
 
     def refuse(self, message: amqp.Message, cause: str, *, reply: bool = True) -> None:
         """Keep the message in the dead queue, and tell its sender why."""
+        cause = cause[:_MAX_CAUSE_LENGTH]  # It may quote a field's name, and has to fit a header.
         case = self._open(message, "dead")
         self._bury(case, cause)
         if reply:
