@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.protocol.call import Call
@@ -66,7 +67,7 @@ class _Inflater:
                 self.stream = isal_zlib.decompressobj(_WINDOW_BITS[self.encoding])
             try:
                 piece = self.stream.decompress(chunk, _INFLATE_STEP)
-            except isal_zlib.error:
+            except IsalError:
                 raise InvalidInputError(f"the body is not valid {self.encoding}") from None
             plane.reserve(call, max(call.bytes, len(body) + len(piece)))
             body += piece

@@ -48,7 +48,7 @@ def _read_texts(name: str, count: int, nested: bool, data: Raw) -> Elements:
     for index, element in enumerate(_array_of(count).decode(data)):
         if nested:
             (element,) = _NESTED_ELEMENT.decode(element)
-        if memoryview(element)[:1] != b'"':
+        if memoryview(element)[0] != ord('"'):
             raise InvalidInputError(
                 f"element {index} of tensor '{name}' is not a string; send each JSON document as a string"
             )

@@ -52,7 +52,7 @@ def _operation(summary: str, reply: dict[str, Any] = _OBJECT, **fields: Any) -> 
 
 def document(plane: DataPlane) -> dict[str, Any]:
     model = plane.model
-    guarded = {"security": [{"token": []}]} if plane.settings.token_file else {}
+    guarded: dict[str, Any] = {"security": [{"token": []}]} if plane.settings.token_file else {}
     body = {"required": True, "content": {"application/json": {"schema": _REQUEST, "example": model.example}}}
     paths: dict[str, Any] = {
         "/v2": {"get": _operation("Server metadata", **guarded)},

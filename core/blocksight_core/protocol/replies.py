@@ -48,7 +48,7 @@ def read_output(name: str, datatype: str, shape: Sequence[int], data: Buffer | l
         if datatype == "BYTES":
             if isinstance(data, list):
                 return [text.encode() if isinstance(text, str) else text for text in data]
-            return [bytes(element) for element in read_raw(name, datatype, math.prod(shape), data)]  # type: ignore[arg-type]
+            return [bytes(element) for element in read_raw(name, datatype, math.prod(shape), data)]
         dtype = DTYPES[datatype]
         return (np.array(data, dtype) if isinstance(data, list) else np.frombuffer(data, dtype)).reshape(
             shape
