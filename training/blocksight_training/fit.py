@@ -7,7 +7,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from xgboost import XGBClassifier
 
-from blocksight_core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, FeatureMatrix, to_tensors
+from blocksight_core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
 from blocksight_training import recipe as settings
 from blocksight_training.calibrate import fit_calibration, fold_into_trees
 from blocksight_training.examples import Examples
@@ -26,13 +26,33 @@ def fit(examples: Examples, recipe: Recipe) -> Pipeline:
     """Return a pipeline whose `predict_proba` is calibrated at the recipe's base rate."""
     random = np.random.default_rng(recipe.seed)
     examples = examples._replace(
-        features=blank_history(examples.features, random), weights=mean_one_by_class(examples)
+        features=blank_history(confine_history(examples.features, random), random),
+        weights=mean_one_by_class(examples),
     )
     trees = _grow(examples, recipe)
     margins = _margins_on_unseen_sites(examples, recipe, random)
     fold_into_trees(trees, fit_calibration(margins, examples.censored, examples.weights, recipe.base_rate))
     join = ColumnTransformer([("features", "passthrough", list(FEATURE_NAMES))])
     return Pipeline([("join", join.fit(as_frame(examples.features))), ("trees", trees)])
+
+
+def confine_history(features: FeatureMatrix, random: np.random.Generator) -> FeatureMatrix:
+    """Give every row but a lone time-out another row's history, so that the trees learn to ignore it there.
+
+    Otherwise they learn that first blocks are rare, and acquit the very measurements that are news.
+    """
+    column = dict(zip(FEATURE_NAMES, features.T, strict=True))
+    slowest = column["rtt_percentile_95"]
+    # Without timings, a time-out looks like any other failure.
+    maybe_timed_out = (slowest >= settings.TIME_OUT_MS) | (np.isnan(slowest) & (column[STATUS_FEATURE] == 0))
+    alone = (column["dns_resolver_mismatch"] != 1) & (column["tls_cert_invalid"] != 1)
+    lone = (column["body_similarity_score"] == 0) & (
+        (maybe_timed_out & alone) | (column["dns_nxdomain"] == 0.5)
+    )
+    others = np.flatnonzero(~lone)
+    confined = features.copy()
+    confined[others, _HISTORY] = features[random.permutation(others), _HISTORY]
+    return confined
 
 
 def blank_history(features: FeatureMatrix, random: np.random.Generator) -> FeatureMatrix:
@@ -78,6 +98,9 @@ def _grow(examples: Examples, recipe: Recipe) -> XGBClassifier:
     trees.set_params(
         n_estimators=history_trees,
         max_delta_step=1,
+        # Their steps are too short to pay for a split, yet they must find the rows where history counts.
+        max_depth=recipe.depth + 1,
+        gamma=0,
         learning_rate=settings.HISTORY_MAX_LOG_ODDS / history_trees,
     )
     trees.fit(examples.features, labels, sample_weight=examples.weights, xgb_model=trees.get_booster())

@@ -19,12 +19,16 @@ MONOTONE = {
 
 LEARNING_RATE = 0.3
 MIN_CHILD_WEIGHT = 1.0
+MIN_SPLIT_GAIN = 5.0
+"""Without it, trees split on the noise in round trips, and a plain block's score wanders with latency."""
 L2_PENALTY = 2.0
 
 HISTORY_TREE_SHARE = 0.2
 """The last trees, which alone see history."""
 HISTORY_MAX_LOG_ODDS = 1.5
 """How far those trees together can move a row's log-odds, before calibration."""
+TIME_OUT_MS = 4000
+"""No round trip takes this long, and no probe gives up sooner."""
 BLANK_ALL_HISTORY_SHARE = 0.25
 BLANK_ONE_HISTORY_SHARE = 0.15
 
@@ -40,7 +44,7 @@ OWN_ROW_WEIGHT = 5.0
 class Recipe:
     seed: int = 0
     trees: int = 60
-    depth: int = 4
+    depth: int = 5
     base_rate: float = 0.05
     """The share of censored measurements among which the probabilities are calibrated."""
     threshold: float = 0.5

@@ -3,17 +3,17 @@
 import random
 
 from blocksight_training.simulate import pages
-from blocksight_training.simulate.record import EOF, NXDOMAIN, REFUSED, RESET, SERVFAIL, TIMEOUT, Record
+from blocksight_training.simulate.record import EOF, NXDOMAIN, REFUSED, RESET, SERVFAIL, TIMEOUT, Leg, Record
 from blocksight_training.simulate.world import Kind, Network, Server, Site, pick, public_server
 
 _LINK_FAULTS = {
     ("dns", SERVFAIL): 14,
     ("dns", TIMEOUT): 8,
     ("dns", NXDOMAIN): 1,
-    ("tcp", TIMEOUT): 16,
+    ("tcp", TIMEOUT): 28,
     ("tcp", REFUSED): 1,
     ("tcp", "network_unreachable"): 10,
-    ("name", TIMEOUT): 14,
+    ("name", TIMEOUT): 22,
     ("name", RESET): 1.5,
     ("name", EOF): 1,
     ("name", "unknown_failure: socket is not connected"): 8,
@@ -68,6 +68,10 @@ def _oddities(chance: random.Random, record: Record, network: Network, site: Sit
         elif draw < 0.12 and record.control:
             # The name has just lapsed, and the control's resolver still remembers it.
             record.control[0].fail("tcp", TIMEOUT)
+    elif site.kind is Kind.LAME_DNS:
+        if draw < 0.4 and record.control:
+            # One name server of several still answers, and the control's resolver found it.
+            record.control = [Leg(first.url, site.server, pages.site_page(chance, site))]
     elif last.failure and last.layer != "dns":
         if draw < 0.1 and site.kind is not Kind.LOOPBACK:
             first.server = public_server(chance)

@@ -18,6 +18,7 @@ _NOTICES = (
     ("Доступ ограничен", "Доступ к сайту ограничен по решению суда."),
     ("Aviso", "El sitio que intenta visitar ha sido bloqueado."),
     ("Tilkynning", "Þessi síða er ekki í boði."),
+    ("Ilmoitus", "Tälle sivustolle ei pääse."),
     ("", '<img src="notice.png">'),
     ("", '<iframe src="http://10.20.30.40/?kind=site"></iframe>'),
 )
@@ -60,6 +61,7 @@ def site_page(chance: random.Random, site: Site) -> Reply:
     """The site's answer to one visitor. Probe and control each draw their own."""
     headers = signed(site.software)
     draw = chance.random()
+    script = '<script src="/app.js"></script>' if site.size % 10 else ""
     if site.kind is Kind.ORIGIN_ERROR:
         return Reply(chance.choice((500, 502, 504, 522)), headers, "Origin error", size=site.size)
     if site.kind is Kind.CHALLENGE and draw < 0.5:
@@ -72,11 +74,10 @@ def site_page(chance: random.Random, site: Site) -> Reply:
         edge = signed(chance.choice((site.software, site.software, "envoy")))
         if draw < 0.15:
             return Reply(chance.choice((403, 451)), edge, "Sorry", "This is not available in your region.")
-        script = "" if draw < 0.17 else '<script src="/app.js"></script>'
         return Reply(200, edge, f"{site.title} near you", script, int(site.size * chance.uniform(0.2, 4)))
     if draw > 0.99:
         return Reply(chance.choice((400, 401, 404, 500)), headers, "Error")
-    return Reply(200, headers, site.title, size=int(site.size * chance.uniform(0.97, 1.03)))
+    return Reply(200, headers, site.title, script, int(site.size * chance.uniform(0.97, 1.03)))
 
 
 def block_page(style: random.Random, injected: bool) -> Reply:

@@ -77,7 +77,7 @@ _KINDS = {
     Kind.BROKEN_REDIRECT: 1,
     Kind.EXPIRED_NAME: 4,
     Kind.LAME_DNS: 1.5,
-    Kind.LOOPBACK: 1,
+    Kind.LOOPBACK: 0.5,
     Kind.REFUSING: 1.5,
     Kind.SILENT: 2,
     Kind.HANGS_UP: 2,
@@ -88,7 +88,7 @@ _KINDS = {
 _METHODS = {
     Method.DNS_DENIAL: 10,
     Method.DNS_DROP: 1,
-    Method.DNS_BOGON: 12,
+    Method.DNS_BOGON: 16,
     Method.DNS_FORGERY: 16,
     Method.IP_DROP: 8,
     Method.IP_REFUSAL: 7,

@@ -11,6 +11,7 @@ from blocksight_transformer.evidence.path import Hop
 
 # Block pages are small and self-contained, though some inline a large image.
 _BRIEF_TEXT = 4_000
+_OPENING = 200
 _BRIEF_LINKS = 25
 _SMALL_BODY = 8_000
 _READ_LIMIT = 128 * 1024
@@ -106,6 +107,9 @@ class Page:
 
     def says(self, phrases: re.Pattern[str]) -> bool:
         return phrases.search(self.text) is not None
+
+    def opens_with(self, phrases: re.Pattern[str]) -> bool:
+        return phrases.search(self.text, 0, _OPENING) is not None
 
     def _stored_length_is_near(self, length: int) -> bool:
         """JSON's escapes make a stored body longer, so this is rough, but it needs no decoding."""

@@ -59,6 +59,8 @@ def check_page(
     # Half the web runs the same few servers, so their name counts only at the site's own address.
     same_server = page.same_server and detour is None and not other_address
     way = f"was redirected in cleartext to {host_name(detour.target)} and " if detour else ""
+    if detour and detour.target == page.hop.url.host:
+        got = f"got status {page.hop.status} there"
     if known := _telling_fingerprint(found, page, own, country):
         return PageCheck(
             BLOCK_PAGE, Signal.DIVERGED, f"{way}got a known block page (fingerprint {known.name})"
@@ -97,7 +99,9 @@ def _check_unlike_page(page: Page, detour: _Detour | None, harmless: bool, got: 
     unmarked = f"{got}, not the control's page but with no mark of a block page"
     if page.hop.status in (502, 504):
         return PageCheck(OTHER_PAGE, Signal.INCONCLUSIVE, f"{got}, a gateway's error")
-    notice = page.self_contained and not page.hop.verified and page.hop.status in _NOTICE_STATUSES
+    # If the control was turned away, its page is the odd one.
+    comparable = page.control is not None and page.control.status == 200 and not page.hop.verified
+    notice = comparable and page.self_contained and page.hop.status in _NOTICE_STATUSES
     if not harmless:
         if detour and (is_address(detour.target) or notice or (unsigned and page.text)):
             return PageCheck(INJECTED, Signal.DIVERGED, f"{got}, a page unlike the control's")
@@ -115,8 +119,10 @@ def _is_gatekeeper(page: Page) -> bool:
 
 
 def _is_block_notice(page: Page, control: ControlView | None, same_server: bool) -> bool:
+    # Tested sites often write about blocking. With no page to compare, only a notice up front counts.
+    announces = page.says if page.control else page.opens_with
     if page.frames_private_address or (
-        page.says(vocabulary.BLOCK_NOTICE) and not page.says(vocabulary.PARKED)
+        announces(vocabulary.BLOCK_NOTICE) and not page.says(vocabulary.PARKED)
     ):
         return True
     # A bare refusal counts only if the control shows that the site itself does not refuse.

@@ -1,0 +1,75 @@
+import pytest
+
+from blocksight_core.errors import InvalidInputError
+from blocksight_transformer.fingerprints import load_fingerprints
+from support.measurements import ARTICLE, ELSEWHERE, SIGNED, control, fetch, measurement, query
+
+HTTP = "http://harbour.example/"
+
+
+def page(body, headers=SIGNED, **keys):
+    return measurement(HTTP, [fetch(HTTP, body=body, headers=headers)], **keys)
+
+
+@pytest.mark.parametrize(
+    ("body", "name"), [("<p>See case no. 17/24</p>", "xa_case"), ("<p>Shieldwall 9000</p>", "appliance")]
+)
+def test_a_match_convicts_and_is_named(judge, body, name):
+    assert judge(page(body)).verdict == "ok"
+    result = judge(page(body), fingerprints=True)
+    assert result.verdict == "blocked"
+    assert name in result.reason
+    assert result.fingerprints_version
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        page("<p>Lighthouse</p>"),
+        page("<p>Hosted by Moorings</p>", headers={}),
+        page(ARTICLE + "ministry-seal.png"),
+        page("<p>Shieldwall 9000 website firewall</p>"),
+        page("<p>Shieldwall 9000</p>", {"X-Wall-Id": "1"}, control=control(headers={"X-Wall-Id": "2"})),
+        measurement(path=[fetch("https://harbour.example/", body="ministry-seal.png")]),
+    ],
+    ids=["vague", "harmless", "the control's page", "own firewall", "own header", "verified TLS"],
+)
+def test_what_proves_nothing(judge, document):
+    assert judge(document, fingerprints=True).verdict == "ok"
+
+
+def test_a_sinkhole_convicts_unless_the_control_gets_it_too(judge):
+    queries = [query("harbour.example", ELSEWHERE)]
+    result = judge(page("<p>Hello</p>", queries=queries, control=None), fingerprints=True)
+    assert (result.verdict, result.mechanism) == ("blocked", "dns.sinkhole")
+    assert "xa_sink" in result.reason
+    shared = page(ARTICLE, queries=queries, control=control(ELSEWHERE))
+    assert judge(shared, fingerprints=True).verdict == "ok"
+
+
+def test_the_version_follows_the_content_not_the_line_endings(fingerprint_folder):
+    path = fingerprint_folder / "fingerprints_dns.csv"
+    before = load_fingerprints(fingerprint_folder).version
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert load_fingerprints(fingerprint_folder).version == before
+    path.write_text(path.read_text() + "new,nat,dns,full,62.1.1.1,5,XA\n")
+    assert load_fingerprints(fingerprint_folder).version != before
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("x,nat,body,regexp,(,5,", "line 8 has a bad regular expression"), ("x,nat,body,glob,a,5,", "'glob'")],
+)
+def test_a_bad_line_is_named(fingerprint_folder, line, cause):
+    path = fingerprint_folder / "fingerprints_http.csv"
+    path.write_text(path.read_text() + line)
+    with pytest.raises(InvalidInputError, match=cause):
+        load_fingerprints(fingerprint_folder)
+
+
+def test_a_missing_or_foreign_file_is_named(tmp_path):
+    with pytest.raises(InvalidInputError, match=r"fingerprints_http\.csv.*fingerprints update"):
+        load_fingerprints(tmp_path)
+    (tmp_path / "fingerprints_http.csv").write_text("<html>Not found</html>")
+    with pytest.raises(InvalidInputError, match="lacks the comma-separated columns"):
+        load_fingerprints(tmp_path)

@@ -1,0 +1,206 @@
+"""Each way of blocking gets its name, and its look-alike does not."""
+
+import pytest
+
+from support.measurements import (
+    ELSEWHERE,
+    NOTICE,
+    SIGNED,
+    SITE,
+    connect,
+    control,
+    failed_fetch,
+    fetch,
+    handshake,
+    measurement,
+    query,
+    redirect,
+)
+
+HOST, NEXT = "harbour.example", "tidings.example"
+HTTP, HTTPS = f"http://{HOST}/", f"https://{HOST}/"
+TIMEOUT, RESET = "generic_timeout_error", "connection_reset"
+NETWORKS = control(ip_info={SITE: {"asn": 64800}})
+
+
+def stopped_in_tls(failure, **keys):
+    return measurement(path=[failed_fetch(HTTPS, failure)], tls_handshakes=[handshake(HOST, failure)], **keys)
+
+
+def second_hop_of_v5(lookup_failure=None, connect_failure=None, handshake_failure=None):
+    first, second = ({"tags": ["classic", f"depth={depth}"]} for depth in (0, 1))
+    addresses = [] if lookup_failure else [ELSEWHERE]
+    return measurement(
+        path=[redirect(HTTPS, f"https://{NEXT}/", address=f"{SITE}:443", **first)],
+        queries=[
+            query(HOST, SITE, engine="getaddrinfo", **first),
+            query(NEXT, *addresses, failure=lookup_failure, engine="getaddrinfo", **second),
+            query(NEXT, ELSEWHERE, engine="udp", tags=["depth=1"]),
+        ],
+        tcp_connect=[connect(**first), connect(ELSEWHERE, failure=connect_failure, **second)],
+        tls_handshakes=[handshake(HOST, **first), handshake(NEXT, handshake_failure, **second)],
+    )
+
+
+def forged(url, **keys):
+    keys.setdefault("tcp_connect", [connect(ELSEWHERE, 443 if url == HTTPS else 80)])
+    return measurement(url, **{"queries": [query(HOST, ELSEWHERE, asn=64700)], "control": NETWORKS, **keys})
+
+
+BLOCKS = {
+    "denied on Android": (
+        "dns.nxdomain",
+        measurement(path=[], queries=[query(HOST, failure="android_dns_cache_no_data")]),
+    ),
+    "denied, though fetched through another resolver": (
+        "dns.nxdomain",
+        measurement(
+            path=[fetch(HTTPS, address=f"{SITE}:443")],
+            queries=[
+                query(HOST, failure="dns_nxdomain_error", engine="getaddrinfo"),
+                query(HOST, SITE, engine="doh"),
+            ],
+        ),
+    ),
+    "denied in a legacy record": (
+        "dns.nxdomain",
+        measurement(
+            HTTP,
+            [failed_fetch(HTTP, "dns_lookup_error")] * 3,
+            queries=[],
+            dns_experiment_failure="dns_name_error",
+        ),
+    ),
+    "denied on the second hop": ("dns.nxdomain", second_hop_of_v5(lookup_failure="dns_nxdomain_error")),
+    "forged, to a wrong certificate": (
+        "dns.forged",
+        forged(HTTPS, path=[], tls_handshakes=[handshake(HOST, "ssl_unknown_authority")]),
+    ),
+    "forged, to a block page": ("dns.forged", forged(HTTP, path=[fetch(HTTP, body=NOTICE)])),
+    "forged, for a dead name": (
+        "dns.forged",
+        forged(
+            HTTPS,
+            path=[],
+            tcp_connect=[connect(ELSEWHERE, failure="connection_refused")],
+            tls_handshakes=None,
+            control=control(failure="dns_lookup_error", dns_failure="dns_name_error"),
+        ),
+    ),
+    "address dropped": (
+        "tcp.timeout",
+        measurement(path=[], tcp_connect=[connect(failure=TIMEOUT)], tls_handshakes=None),
+    ),
+    "refused on the second hop": ("tcp.refused", second_hop_of_v5(connect_failure="connection_refused")),
+    "SNI reset": ("tls.reset", stopped_in_tls(RESET)),
+    "SNI dropped": ("tls.timeout", stopped_in_tls(TIMEOUT)),
+    "closed on the second hop": ("tls.closed", second_hop_of_v5(handshake_failure="eof_error")),
+    "SNI reset at a CDN address that the control verified": (
+        "tls.reset",
+        forged(
+            HTTPS,
+            path=[],
+            tls_handshakes=[handshake(HOST, RESET)],
+            control=NETWORKS | {"tls_handshake": {f"{ELSEWHERE}:443": {"status": True}}},
+        ),
+    ),
+    "certificate swapped": ("tls.certificate", stopped_in_tls("ssl_unknown_authority")),
+    "Host reset": ("http.reset", measurement(HTTP, [failed_fetch(HTTP, RESET)])),
+    "throttled": ("http.throttling", measurement(path=[fetch(HTTPS, body="", failure=TIMEOUT)])),
+    "notice longer than the site": (
+        "http.blockpage",
+        measurement(HTTP, [fetch(HTTP, body=NOTICE + " " * 40_000)]),
+    ),
+    "wordless injected page": (
+        "http.blockpage",
+        measurement(HTTP, [fetch(HTTP, body="<img src=x.png>", headers={})]),
+    ),
+    "frame of a private address": (
+        "http.blockpage",
+        measurement(HTTP, [fetch(HTTP, 403, '<iframe src="http://10.1.2.3/?x"></iframe>')]),
+    ),
+    "wordless page at a bare address": (
+        "http.blockpage",
+        measurement(
+            HTTP,
+            [redirect(HTTP, f"http://{ELSEWHERE}/"), fetch(f"http://{ELSEWHERE}/", body="<img src=x.png>")],
+        ),
+    ),
+}
+
+LOOK_ALIKES = {
+    "parked domain": (
+        "ok",
+        measurement(HTTP, [fetch(HTTP, body="<p>This domain is for sale</p>", headers={})]),
+    ),
+    "regional page": (
+        "ok",
+        measurement(HTTP, [fetch(HTTP, 451, "<p>Not available in your country</p>", {"Server": "edge"})]),
+    ),
+    "the site's own refusal": ("ok", measurement(HTTP, [fetch(HTTP, 403, "<h1>Access denied</h1>", SIGNED)])),
+    "a notice over verified TLS": ("ok", measurement(path=[fetch(HTTPS, body=NOTICE)])),
+    "removed body": ("ok", measurement(HTTP, [fetch(HTTP, body=None)])),
+    "a VPN's stand-in address": (
+        "ok",
+        measurement(HTTP, queries=[query(HOST, "198.18.0.4")], tcp_connect=None),
+    ),
+    "a redirect to nowhere": (
+        "ok",
+        measurement(HTTP, [redirect(HTTP, "http://", failure="http_invalid_redirect_location_host")]),
+    ),
+    "an essay on blocking, without a control": (
+        "unknown",
+        measurement(
+            HTTP, [fetch(HTTP, body="<p>Tides.</p>" * 60 + "How a website is blocked.")], control=None
+        ),
+    ),
+    "a resolver that failed": (
+        "unknown",
+        measurement(path=[], queries=[query(HOST, failure="dns_server_misbehaving")]),
+    ),
+    "a wrong clock": ("unknown", stopped_in_tls("ssl_invalid_certificate")),
+    "a probe that is offline": (
+        "unknown",
+        measurement(path=[], tcp_connect=[connect(failure="network_unreachable")], tls_handshakes=None),
+    ),
+    "a bad certificate for all": (
+        "down",
+        stopped_in_tls("ssl_invalid_hostname", control=control(failure="unknown_error")),
+    ),
+    "a dead origin behind a CDN": (
+        "down",
+        measurement(HTTP, [failed_fetch(HTTP, TIMEOUT)], control=control(status=522)),
+    ),
+    "a name without addresses": (
+        "down",
+        measurement(
+            path=[],
+            queries=[query(HOST, failure="dns_no_answer")],
+            control=control(HOST, failure="dns_lookup_error"),
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", BLOCKS)
+def test_a_block_is_named(judge, case):
+    mechanism, document = BLOCKS[case]
+    result = judge(document)
+    assert (result.verdict, result.mechanism) == ("blocked", mechanism), result.reason
+
+
+@pytest.mark.parametrize("case", LOOK_ALIKES)
+def test_a_look_alike_is_not_blocked(judge, case):
+    verdict, document = LOOK_ALIKES[case]
+    result = judge(document)
+    assert (result.verdict, result.mechanism) == (verdict, ""), result.reason
+    assert result.probability < 0.5
+
+
+def test_a_reason_quotes_no_address_body_or_error_text(judge):
+    target = "http://100.64.7.7/?client=93.1.2.3"
+    failure = "unknown_failure: read tcp 93.1.2.3:5->100.64.7.7:80: connection reset by peer"
+    result = judge(measurement(HTTP, [redirect(HTTP, target), failed_fetch(target, failure)]))
+    assert result.mechanism == "http.reset"
+    assert "93.1" not in result.reason
+    assert "100.64" not in result.reason
