@@ -49,7 +49,9 @@ class RabbitMq:
 
     def start(self):
         if self._epmd is None:
-            self._epmd = subprocess.Popen([self._epmd_program], env=self._environment)
+            self._epmd = subprocess.Popen(
+                [self._epmd_program], env=self._environment, stderr=subprocess.DEVNULL
+            )
             wait_until(lambda: listens(self._epmd_port), "epmd to listen")
         log = self._folder / "console.log"
         with log.open("wb") as output:
