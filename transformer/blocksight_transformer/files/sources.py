@@ -22,6 +22,12 @@ class Source(msgspec.Struct, frozen=True):
     twin: "Source | None" = None
     """The JSON Lines file that by its name holds the same rows as this tar."""
 
+    def size(self) -> int | None:
+        """The bytes on disk, or None for a pipe or a file that is missing."""
+        if self.path == STANDARD_INPUT or not os.path.isfile(self.path):
+            return None
+        return os.path.getsize(self.path) + ((self.twin and self.twin.size()) or 0)
+
 
 def find_sources(paths: Iterable[Path | str]) -> list[Source]:
     return _pair_twins([source for path in paths for source in _expand(os.fspath(path))])

@@ -1,0 +1,145 @@
+"""The Python API. Import these names from `blocksight`."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from blocksight.bulk.local import LocalEngine
+from blocksight.bulk.run import Tally, conclude, read_files
+from blocksight.bulk.selection import Names, Selection
+from blocksight.explanation import Explanation, explain_entries
+from blocksight.results.write import arrow_table
+from blocksight_core.errors import BlocksightError, InvalidInputError
+from blocksight_transformer.files import Damage, Entry
+from blocksight_transformer.files.envelopes import unwrap
+from blocksight_transformer.files.rows import examine_entry
+from blocksight_transformer.files.sources import find_sources
+from blocksight_transformer.result import Result
+
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = [
+    "BlocksightError",
+    "DamagedFilesError",
+    "Explanation",
+    "Result",
+    "classify",
+    "classify_archive",
+    "classify_paths",
+    "explain",
+    "to_dataframe",
+]
+
+PathLike = str | os.PathLike[str]
+AnyDocument = Mapping[str, Any] | str | bytes
+
+
+class DamagedFilesError(InvalidInputError):
+    """Raised after the last result, if any file was missing, cut or corrupt."""
+
+    def __init__(self, damage: list[Damage]) -> None:
+        super().__init__(damage)
+        self.damage = damage
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.damage))
+
+
+def classify(
+    documents: AnyDocument | Iterable[AnyDocument],
+    *,
+    model: PathLike | None = None,
+    fingerprints: PathLike | None = None,
+    history: PathLike = "memory",
+) -> list[Result]:
+    """Classify measurements, given as dicts or JSON text: one result each, in order."""
+    listed = [documents] if isinstance(documents, Mapping | str | bytes | os.PathLike) else documents
+    with closing(_engine(model, fingerprints, history)) as engine:
+        rows = (examine_entry(_entry(document), engine.pipeline.fingerprints) for document in listed)
+        return list(engine.finish(rows))
+
+
+def classify_paths(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    model: PathLike | None = None,
+    fingerprints: PathLike | None = None,
+    history: PathLike = "memory",
+    jobs: int | None = None,
+) -> Iterator[Result]:
+    """Stream the results for files and folders, in order, on `jobs` cores (default: all)."""
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    sources, tally = find_sources(map(os.path.expanduser, listed)), Tally()
+    with closing(_engine(model, fingerprints, history, jobs)) as engine:
+        yield from conclude(read_files(sources, engine, tally), engine, Selection(), tally)
+    if tally.damage:
+        raise DamagedFilesError(tally.damage)
+
+
+def classify_archive(
+    country: str | Iterable[str],
+    since: date | str,
+    until: date | str | None = None,
+    *,
+    domain: str | Iterable[str] | None = None,
+    asn: Names = None,
+    s3_endpoint: str | None = None,
+    model: PathLike | None = None,
+    fingerprints: PathLike | None = None,
+    history: PathLike = "memory",
+    jobs: int | None = None,
+) -> Iterator[Result]:
+    """Stream the results for OONI's public archive, from `since` up to but not including `until`."""
+    from blocksight.archive.stream import archive_results
+
+    selection, tally = Selection.parse(country, domain, asn, since, until), Tally()
+    with closing(_engine(model, fingerprints, history, jobs)) as engine:
+        yield from archive_results(selection, s3_endpoint, engine, tally)
+    if tally.damage:
+        raise DamagedFilesError(tally.damage)
+
+
+def explain(
+    document: AnyDocument,
+    *,
+    model: PathLike | None = None,
+    fingerprints: PathLike | None = None,
+    history: PathLike = "memory",
+) -> Explanation:
+    """One measurement hop by hop, with how much each feature moved its score. Print it to read it."""
+    with closing(_engine(model, fingerprints, history)) as engine:
+        return next(explain_entries([_entry(document)], engine, Selection()))
+
+
+def to_dataframe(results: Iterable[Result]) -> "pandas.DataFrame":
+    """One row a result, with `measurement_start_time` as a UTC time (NaT where it cannot be read)."""
+    import pandas
+
+    frame = arrow_table(list(results)).to_pandas()
+    times = frame["measurement_start_time"]
+    frame["measurement_start_time"] = pandas.to_datetime(times, errors="coerce", utc=True, format="ISO8601")
+    return frame
+
+
+def _engine(
+    model: PathLike | None, fingerprints: PathLike | None, history: PathLike, jobs: int | None = 1
+) -> LocalEngine:
+    return LocalEngine(_path(model), _path(fingerprints), os.fspath(history), jobs)
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path).expanduser()
+
+
+def _entry(document: object) -> Entry:
+    if isinstance(document, os.PathLike):
+        raise TypeError("this takes measurements; for files use classify_paths")
+    if not isinstance(document, str | bytes):
+        document = json.dumps(dict(document) if isinstance(document, Mapping) else document, default=str)
+    data = document.encode(errors="replace") if isinstance(document, str) else document
+    return Entry(*unwrap(data), source="", place="")

@@ -1,0 +1,1 @@
+"""OONI's public S3 bucket as a source of files."""

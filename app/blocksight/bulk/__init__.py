@@ -1,0 +1,1 @@
+"""Classifies any number of rows in order, in flat memory."""

@@ -1,0 +1,134 @@
+"""`blocksight classify`"""
+
+import signal
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from blocksight.cli.options import FingerprintsOption, HistoryOption, ModelOption
+
+if TYPE_CHECKING:
+    from blocksight.bulk.pieces import Engine
+
+app = typer.Typer(add_completion=False)
+
+
+def _selecting(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Selection", show_default=False)
+
+
+def _elsewhere(name: str, metavar: str, help: str, envvar: str | None = None) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, envvar=envvar, rich_help_panel="Other machines")
+
+
+@app.command()
+def classify(
+    context: typer.Context,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH]...", help="Files, folders, or - for standard input.", show_default=False
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write a .jsonl, .csv or .parquet file."),
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show each row hop by hop, and what moved its score.")
+    ] = False,
+    country: Annotated[list[str] | None, _selecting("CC", "A country's code; repeatable.")] = None,
+    since: Annotated[str | None, _selecting("YYYY-MM-DD", "The first day, in UTC.")] = None,
+    until: Annotated[str | None, _selecting("YYYY-MM-DD", "The first day left out.")] = None,
+    domain: Annotated[
+        list[str] | None, _selecting("NAME", "A domain and its subdomains; repeatable.")
+    ] = None,
+    asn: Annotated[list[str] | None, _selecting("NUMBER", "A network, such as AS58224; repeatable.")] = None,
+    fingerprints: FingerprintsOption = None,
+    history: HistoryOption = "memory",
+    model: ModelOption = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", min=1, help="Processes to read with.", show_default="all cores"),
+    ] = None,
+    server: Annotated[
+        str | None, _elsewhere("--server", "URL", "Classify on a running service: http://HOST:PORT.")
+    ] = None,
+    token_file: Annotated[
+        Path | None, _elsewhere("--token_file", "FILE", "The service's token.", "BLOCKSIGHT_TOKEN_FILE")
+    ] = None,
+    broker: Annotated[
+        str | None, _elsewhere("--broker", "URL", "Classify on the queue's workers: amqp://HOST:PORT.")
+    ] = None,
+    s3_endpoint: Annotated[
+        str | None, _elsewhere("--s3_endpoint", "URL", "A mirror of OONI's bucket.", "BLOCKSIGHT_S3_ENDPOINT")
+    ] = None,
+) -> None:
+    """Classify measurements from files, or from OONI's archive.
+
+    With no PATH, --country and --since choose from OONI's public bucket; an interrupted run resumes.
+
+    Prints a table on a terminal and JSON Lines when piped, one line a row, in order.
+
+    Exits 1 if a file is missing, cut or corrupt; an unreadable row is only an 'error' line.
+    """
+    from blocksight.bulk import display
+    from blocksight.bulk.delivery import deliver, deliver_explanations, without_output
+    from blocksight.bulk.run import Tally, conclude, read_files
+    from blocksight.bulk.selection import Selection
+    from blocksight.terminal import open_console
+    from blocksight_transformer.files.sources import find_sources
+
+    started = time.monotonic()
+    selection = Selection.parse(country, domain, asn, since, until)
+    if not paths and not (country and since):
+        context.fail("Name files, folders or -, or give --country and --since to read OONI's archive.")
+    if explain and (output or server or broker or not paths):
+        context.fail("--explain needs a PATH, and goes with none of --output, --server and --broker.")
+    _refuse_conflicts(context, server, broker)
+    # Leave as on Ctrl-C, so that no scratch file or worker stays behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+    sources = without_output(find_sources(paths or []), output)
+    tally, errors = Tally(), open_console(stderr=True)
+    engine: Engine
+    if server is not None:
+        from blocksight.bulk.remote import ServerEngine
+        from blocksight_core.protocol.headers import read_token
+
+        engine = ServerEngine(server, read_token(token_file))
+    elif broker is not None:
+        from blocksight.bulk.remote import BrokerEngine
+
+        engine = BrokerEngine(broker)
+    else:
+        from blocksight.bulk.local import LocalEngine
+
+        engine = local = LocalEngine(model, fingerprints, history, jobs)
+
+    shows_progress = not explain and (output is not None or not sys.stdout.isatty())
+    with closing(engine), display.progress_bar(tally, errors, shows_progress):
+        if explain:
+            deliver_explanations(sources, local, selection, tally)
+        elif paths:
+            deliver(conclude(read_files(sources, engine, tally), engine, selection, tally), output, tally)
+        else:
+            from blocksight.archive.stream import archive_results
+
+            deliver(archive_results(selection, s3_endpoint, engine, tally), output, tally)
+    display.print_summary(tally, time.monotonic() - started, errors)
+    if tally.damage:
+        raise typer.Exit(1)
+
+
+def _refuse_conflicts(context: typer.Context, server: str | None, broker: str | None) -> None:
+    if server is not None and broker is not None:
+        context.fail("Give --server or --broker, not both.")
+    for name in ("fingerprints", "history", "model"):
+        source = context.get_parameter_source(name)
+        if (server or broker) and source is not None and source.name == "COMMANDLINE":
+            context.fail(f"--{name} has no effect here: a service or worker uses its own.")

@@ -1,0 +1,84 @@
+"""Writes results in the format that a file's name asks for."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from blocksight.bulk.pieces import batched
+from blocksight.results.cells import guard
+from blocksight_core.atomic import atomic_path
+from blocksight_core.errors import InvalidInputError
+from blocksight_transformer.result import Result
+
+COLUMNS = Result.__struct_fields__
+_ROW_GROUP = 10_000
+
+
+def write_lines(results: Iterable[Result], stream: BinaryIO) -> None:
+    encode = msgspec.json.Encoder().encode
+    for result in results:
+        stream.write(encode(result) + b"\n")
+    stream.flush()
+
+
+def write_csv(header: Sequence[str], rows: Iterable[Iterable[object]], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(header)
+        writer.writerows(map(guard, row) for row in rows)
+
+
+def _jsonl(results: Iterable[Result], path: Path) -> None:
+    with path.open("wb") as stream:
+        write_lines(results, stream)
+
+
+def _csv(results: Iterable[Result], path: Path) -> None:
+    write_csv(COLUMNS, map(msgspec.structs.astuple, results), path)
+
+
+def _parquet(results: Iterable[Result], path: Path) -> None:
+    import pyarrow.parquet
+
+    with path.open("wb") as stream, pyarrow.parquet.ParquetWriter(stream, arrow_table([]).schema) as writer:
+        for batch in batched(results, _ROW_GROUP):
+            writer.write_table(arrow_table(batch))
+
+
+def arrow_table(results: Sequence[Result]) -> Any:
+    import pyarrow
+
+    numbers = {float: pyarrow.float64(), int: pyarrow.int64()}
+    return pyarrow.table(
+        {
+            field.name: pyarrow.array(
+                [getattr(result, field.name) for result in results], numbers.get(field.type, pyarrow.string())
+            )
+            for field in msgspec.structs.fields(Result)
+        }
+    )
+
+
+_WRITERS = {".jsonl": _jsonl, ".ndjson": _jsonl, ".csv": _csv, ".parquet": _parquet}
+
+
+def writer_for(path: Path) -> Callable[[Iterable[Result], Path], None]:
+    if path.suffix.lower() not in _WRITERS:
+        raise InvalidInputError(f"the name {path} must end in .jsonl, .csv or .parquet")
+    return _WRITERS[path.suffix.lower()]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """`atomic_path`, with a full disk or a bad folder put into words."""
+    if path.is_dir():
+        raise InvalidInputError(f"cannot write {path}: it is a folder")
+    try:
+        with atomic_path(path.resolve()) as scratch:
+            yield scratch
+    except OSError as error:
+        raise InvalidInputError(f"cannot write {path}: {error.strerror or error}") from None
