@@ -1,5 +1,7 @@
 """Each way of blocking gets its name, and its look-alike does not."""
 
+from pathlib import Path
+
 import pytest
 
 from support.measurements import (
@@ -139,6 +141,25 @@ LOOK_ALIKES = {
     ),
     "the site's own refusal": ("ok", measurement(HTTP, [fetch(HTTP, 403, "<h1>Access denied</h1>", SIGNED)])),
     "a notice over verified TLS": ("ok", measurement(path=[fetch(HTTPS, body=NOTICE)])),
+    "a CDN's firewall on the site's other domain": (
+        "ok",
+        measurement(
+            HTTP,
+            [
+                redirect(HTTP, f"https://{NEXT}/"),
+                fetch(
+                    f"https://{NEXT}/",
+                    403,
+                    "You have been blocked. The site owner can say why you were blocked.",
+                    {"Server": "cloudflare"},
+                ),
+            ],
+        ),
+    ),
+    "a bare data server": (
+        "ok",
+        measurement(HTTP, [fetch(HTTP, body='{"up": true}', headers={"Content-Type": "application/json"})]),
+    ),
     "removed body": ("ok", measurement(HTTP, [fetch(HTTP, body=None)])),
     "a VPN's stand-in address": (
         "ok",
@@ -204,3 +225,8 @@ def test_a_reason_quotes_no_address_body_or_error_text(judge):
     assert result.mechanism == "http.reset"
     assert "93.1" not in result.reason
     assert "100.64" not in result.reason
+
+
+def test_the_smallest_record_in_the_docs_is_enough(judge):
+    page = (Path(__file__).parents[3] / "docs" / "features.md").read_text()
+    assert judge(page.partition("```json")[2].partition("```")[0]).mechanism == "tls.reset"

@@ -109,7 +109,6 @@ def _identity(measurement: Measurement, hops: list[Hop]) -> bytes:
             hop.status,
             hop.stop and f"{hop.stop.layer}.{hop.stop.failure.how}",
             hop.lookup and sorted(hop.lookup.addresses),
-            () if hop.verified else sorted(hop.headers),
         )
         for hop in hops
     ]
@@ -121,4 +120,6 @@ def _identity(measurement: Measurement, hops: list[Hop]) -> bytes:
         measurement.probe_asn,
         measurement.test_runtime,
     )
-    return hashlib.blake2b(msgspec.json.encode((named, happened)), digest_size=8).digest()
+    # Cleartext pages with the same status can be the site's or a censor's.
+    header_names = [] if hops[-1].verified else sorted(hops[-1].headers)
+    return hashlib.blake2b(msgspec.json.encode((named, happened, header_names)), digest_size=8).digest()

@@ -1,6 +1,7 @@
 """URLs, host names and addresses."""
 
 import ipaddress
+import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
@@ -10,6 +11,8 @@ from publicsuffixlist import PublicSuffixList
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 _LONGEST_HOST = 253
+# Nearly every URL has this form, and urlsplit would cost more than judging the rest of its hop.
+_PLAIN_URL = re.compile(r"http(s?)://([a-z0-9.-]{0,252}[a-z0-9])(?:/|\Z)")
 # Reserved ranges that stand in for public addresses: in examples and masked data, and, the last, in VPN
 # clients that relay the connection.
 _STAND_INS = [
@@ -28,6 +31,8 @@ class Url(NamedTuple):
 
 def parse_url(text: str, base: Url | None = None) -> Url | None:
     """The URL, or None if a browser could not fetch it."""
+    if plain := _PLAIN_URL.match(text):
+        return Url(text, bool(plain[1]), plain[2], 443 if plain[1] else 80)
     try:
         if base is not None and "://" not in text[:8]:
             text = urljoin(base.text, text)

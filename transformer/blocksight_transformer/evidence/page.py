@@ -54,6 +54,12 @@ class Page:
         return len(self.body) <= _SMALL_BODY
 
     @property
+    def for_people(self) -> bool:
+        """A block page is there to be seen. Bare data servers leave their answers unsigned too."""
+        content_type = self.hop.headers.get("content-type", "").lower()
+        return "html" in content_type or not content_type.startswith("application/")
+
+    @property
     def self_contained(self) -> bool:
         """A mere notice. Parking and challenge pages run scripts, and a site's own pages bear its name."""
         name = self.hop.url.host.removeprefix("www.")

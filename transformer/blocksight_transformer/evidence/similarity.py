@@ -102,7 +102,7 @@ def _check_unlike_page(page: Page, detour: _Detour | None, harmless: bool, got: 
     # If the control was turned away, its page is the odd one.
     comparable = page.control is not None and page.control.status == 200 and not page.hop.verified
     notice = comparable and page.self_contained and page.hop.status in _NOTICE_STATUSES
-    if not harmless:
+    if not harmless and page.for_people:
         if detour and (is_address(detour.target) or notice or (unsigned and page.text)):
             return PageCheck(INJECTED, Signal.DIVERGED, f"{got}, a page unlike the control's")
         if page.small and unsigned:
@@ -115,7 +115,11 @@ def _check_unlike_page(page: Page, detour: _Detour | None, harmless: bool, got: 
 
 
 def _is_gatekeeper(page: Page) -> bool:
-    return page.says(vocabulary.GATEKEEPER) and not page.says(vocabulary.BLOCK_NOTICE)
+    """A CDN's firewall may use a censor's words, and a censor's page a firewall's."""
+    if not page.says(vocabulary.GATEKEEPER):
+        return False
+    by_cdn = page.hop.status >= 400 and vocabulary.from_cdn(page.hop.headers)
+    return by_cdn or not page.says(vocabulary.BLOCK_NOTICE)
 
 
 def _is_block_notice(page: Page, control: ControlView | None, same_server: bool) -> bool:
