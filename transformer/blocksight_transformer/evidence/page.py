@@ -68,7 +68,12 @@ class Page:
     @property
     def body_removed(self) -> bool:
         """Exports drop bodies, or leave a word in their place."""
-        if self.hop.status != 200 or self.hop.response is None or len(self.hop.response.body) > 200:
+        if (
+            self.hop.status != 200
+            or self.hop.response is None
+            or len(self.hop.response.body) > 200
+            or not self.for_people
+        ):
             return False
         declared = self.hop.headers.get("content-length")
         return (
