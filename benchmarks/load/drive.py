@@ -44,12 +44,20 @@ class Rounds(list[Sample]):
     """Rates are medians of the rounds; percentiles are of all their requests together."""
 
     @property
+    def each_cpu_us(self) -> list[float]:
+        return [each.server_cpu / len(each.latencies) * 1e6 for each in self]
+
+    @property
+    def each_rate(self) -> list[float]:
+        return [len(each.latencies) / each.seconds for each in self]
+
+    @property
     def cpu_us(self) -> float:
-        return statistics.median(each.server_cpu / len(each.latencies) for each in self) * 1e6
+        return statistics.median(self.each_cpu_us)
 
     @property
     def requests_a_second(self) -> float:
-        return statistics.median(len(each.latencies) / each.seconds for each in self)
+        return statistics.median(self.each_rate)
 
     @property
     def rows_a_second(self) -> float:
@@ -69,6 +77,11 @@ class Rounds(list[Sample]):
 
     def percentile_cells(self) -> list[str]:
         return [f"{self.percentile_ms(percent):.1f}" for percent in (50, 95, 99)]
+
+
+def paired_ratio(these: Sequence[float], those: Sequence[float]) -> float:
+    """Round by round, because a machine's speed drifts between rounds more than within one."""
+    return statistics.median(this / that for this, that in zip(these, those, strict=True))
 
 
 def closed_loop(workload: Workload, servers: Sequence[Server], callers: int, seconds: float) -> Sample:

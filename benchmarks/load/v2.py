@@ -24,7 +24,7 @@ class Request(NamedTuple):
 
 
 def json_request(path: str, document: object) -> Request:
-    body = json.dumps(document, separators=(",", ":")).encode()
+    body = json.dumps(document, separators=(",", ":"), default=bytes.decode).encode()
     headers = {"content-type": "application/json", "content-length": len(body)}
     return Request(request_head("POST", path, headers), body)
 

@@ -129,11 +129,12 @@ def _ray(environment: Path, scratch: Path, ports: Ports) -> Command:
     return Command([environment / "bin/python", SERVERS / "ray_server.py", *free_ports(2)], env)
 
 
+# The closest rival comes first, so that it is measured right after the predictor.
 PEERS = {
+    "triton": Peer("Triton", "nvidia-pytriton", _triton, models=("batched",)),
     "kserve": Peer(
         "textbook KServe", "kserve", _kserve, models=("plain",), ready_path="/v2/models/plain/ready"
     ),
-    "triton": Peer("Triton", "nvidia-pytriton", _triton, models=("batched",)),
     "mlserver": Peer("MLServer", "mlserver", _mlserver, ("JSON", "gRPC")),
     "bentoml": Peer("BentoML", "bentoml", _bentoml, ("JSON",), ready_path="/readyz", speaks_v2=False),
     "ray": Peer("Ray Serve", "ray", _ray),

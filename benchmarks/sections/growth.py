@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.data import data_folder
 from benchmarks.forest import batches_of
-from benchmarks.load.drive import Rounds
+from benchmarks.load.drive import Rounds, paired_ratio
 from benchmarks.load.workload import FreshRequests, Workload, tensor_workload
 from benchmarks.markdown import table
 from benchmarks.run import FULL_BATCH, Report, Run, Target
@@ -60,7 +60,7 @@ def measure(run: Run) -> Report:
                 small.append(run.saturate(workloads[0], servers, callers=1))
                 large.append(run.saturate(workloads[1], servers, callers=1))
             del small[0], large[0]  # The first round warms up.
-            ratio = _mean_ms(large) / _mean_ms(small)
+            ratio = paired_ratio(small.each_rate, large.each_rate)
             cpu_ms = [f"{each.cpu_us / 1000:.1f}" for each in (small, large)]
             lines.append([what, f"{_mean_ms(small):.1f}", f"{_mean_ms(large):.1f}", *cpu_ms])
             targets.append(Target(what, "at most 11 times as long", f"{ratio:.1f} times", ratio <= 11))

@@ -2,7 +2,7 @@
 
 import statistics
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from benchmarks.contenders import Contender, Entry
 from benchmarks.cores import on_server_core, park
 from benchmarks.forest import RuntimeAlone, batches_of
+from benchmarks.load.drive import paired_ratio
 from benchmarks.load.v2 import ENCODINGS, Encoding
 from benchmarks.markdown import table
 from benchmarks.peers.commands import PEERS
@@ -20,6 +21,7 @@ from blocksight_core.schema import MODEL_NAME
 
 SIZES = (1, 50, 100, FULL_BATCH)
 OURS = "blocksight"
+_ALONE = "ONNX Runtime alone"
 _CELLS = [(rows, encoding) for rows in SIZES for encoding in ENCODINGS]
 
 
@@ -27,25 +29,34 @@ _CELLS = [(rows, encoding) for rows in SIZES for encoding in ENCODINGS]
 class Comparison:
     contenders: dict[str, Contender] = field(default_factory=dict)
     cells: dict[tuple[int, Encoding], dict[str, Entry]] = field(default_factory=lambda: defaultdict(dict))
-    alone_us: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
+    alone_us: dict[tuple[int, Encoding], list[float]] = field(default_factory=lambda: defaultdict(list))
+    failures: Counter[str] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
 
     @contextmanager
     def surviving(self, name: str, cell: tuple[int, Encoding] | None = None) -> Iterator[None]:
-        """A peer's failure is reported, and takes only that peer out of only that cell."""
+        """A peer's failure is reported and takes it out of that cell; a second takes it out of them all."""
         try:
             yield
         except Exception as error:
             if name == OURS:
                 raise
             print(f"{name} failed: {error}", file=sys.stderr)
-            where = f"at {cell[0]} rows, {cell[1]}" if cell else "to start"
+            where = f"at a batch of {cell[0]}, {cell[1]}" if cell else "to start"
             self.problems.append(f"{PEERS[name].title} failed {where}: `{str(error).partition(chr(10))[0]}`")
             if cell:
-                self.cells[cell].pop(name, None)
+                self.failures[name] += 1
+                for each in [cell] if self.is_in(name) else self.cells:
+                    self.cells[each].pop(name, None)
 
-    def cpu_us(self, rows: int, encoding: Encoding, name: str = OURS) -> float:
-        return self.cells[rows, encoding][name].rounds.cpu_us
+    def is_in(self, name: str) -> bool:
+        """Waiting for a hung peer in every cell would take longer than the whole run."""
+        return self.failures[name] < 2
+
+    def ours_against(self, name: str, cell: tuple[int, Encoding]) -> float:
+        """Our CPU a request, as a multiple of a peer's or of ONNX Runtime's alone."""
+        theirs = self.alone_us[cell] if name == _ALONE else self.cells[cell][name].rounds.each_cpu_us
+        return paired_ratio(self.cells[cell][OURS].rounds.each_cpu_us, theirs)
 
 
 def measure(run: Run) -> Report:
@@ -65,7 +76,7 @@ def measure(run: Run) -> Report:
         park([contender.server for contender in result.contenders.values()])
         for rows, encoding in _CELLS:
             for name, contender in result.contenders.items():
-                if encoding in contender.encodings:
+                if encoding in contender.encodings and result.is_in(name):
                     with result.surviving(name, (rows, encoding)):
                         result.cells[rows, encoding][name] = contender.enter(
                             run, encoding, batches[rows], alone
@@ -73,12 +84,14 @@ def measure(run: Run) -> Report:
         for number in range(run.rounds):
             print(f"  round {number + 1} of {run.rounds}", file=sys.stderr)
             for cell, entries in result.cells.items():
-                with on_server_core():
-                    result.alone_us[cell[0]].append(alone.cpu_us(batches[cell[0]], run.seconds / 4))
                 # Every other round runs backwards, so that a drift in the machine's speed favours no one.
-                for name in list(entries)[:: -1 if number % 2 else 1]:
-                    with result.surviving(name, cell):
-                        entries[name].sample(run)
+                for name in [_ALONE, *entries][:: -1 if number % 2 else 1]:
+                    if name == _ALONE:
+                        with on_server_core():
+                            result.alone_us[cell].append(alone.cpu_us(batches[cell[0]], run.seconds / 2))
+                    else:
+                        with result.surviving(name, cell):
+                            entries[name].sample(run)
     parts = [_versions(run), _cpu_table(result), *result.problems, _details(result)]
     return Report("\n\n".join(filter(None, parts)), list(_targets(result)), complete=not result.problems)
 
@@ -100,7 +113,7 @@ def _cpu_table(result: Comparison) -> str:
             rows,
             encoding,
             *(cell(entries, name, encoding) for name in names),
-            f"{statistics.median(result.alone_us[rows]):,.0f}",
+            f"{statistics.median(result.alone_us[rows, encoding]):,.0f}",
         ]
         for (rows, encoding), entries in result.cells.items()
     ]
@@ -108,10 +121,10 @@ def _cpu_table(result: Comparison) -> str:
         max((cell[name].rounds.rss_mb for cell in result.cells.values() if name in cell), default=0)
         for name in names
     ]
-    lines.append(["RSS, MB", "", *(f"{megabytes:,.0f}" for megabytes in rss), ""])
+    lines.append(["RSS, MB", "", *(f"{megabytes:,.0f}" if megabytes else "failed" for megabytes in rss), ""])
     titles = [contender.title for contender in result.contenders.values()]
     return "Server CPU a request, in µs (†: with the peer's own batching on):\n\n" + table(
-        ["rows", "encoding", *titles, "ONNX Runtime alone"], lines
+        ["rows", "encoding", *titles, _ALONE], lines
     )
 
 
@@ -137,26 +150,25 @@ def _targets(result: Comparison) -> Iterator[Target]:
     goals: dict[Encoding, int] = {"JSON": 5, "binary": 5, "gRPC": 2}
     for encoding, goal in goals.items():
         if "kserve" in result.cells[1, encoding]:
-            ratio = result.cpu_us(1, encoding, "kserve") / result.cpu_us(1, encoding)
+            ratio = 1 / result.ours_against("kserve", (1, encoding))
             what = f"Predictor CPU against textbook KServe, 1 row, {encoding}"
             yield Target(what, f"{goal} times less", f"{ratio:.1f} times less", ratio >= goal)
     for encoding in ENCODINGS[1:]:
-        ratio = result.cpu_us(FULL_BATCH, encoding) / statistics.median(result.alone_us[FULL_BATCH])
+        ratio = result.ours_against(_ALONE, (FULL_BATCH, encoding))
         what = f"Predictor CPU against ONNX Runtime alone, 200 rows, {encoding}"
         yield Target(what, "at most 1.25 times", f"{ratio:.2f} times", ratio <= 1.25)
     shares = [
-        (result.cpu_us(*cell) / entry.rounds.cpu_us, result.contenders[name].title, *cell)
+        (result.ours_against(name, cell), result.contenders[name].title, *cell)
         for cell, entries in result.cells.items()
-        for name, entry in entries.items()
+        for name in entries
         if name != OURS
     ]
     if shares:
         every_cell = len(SIZES) * sum(len(peer.encodings) for peer in PEERS.values())
         won = sum(share < 1 for share, *_ in shares)
         share, title, rows, encoding = max(shares)
-        figure = (
-            f"less in {won} of {len(shares)}; at worst {share:.2f} times {title}'s ({rows} rows, {encoding})"
-        )
+        worst = f"{share:.2f} times {title}'s (batch of {rows}, {encoding})"
+        figure = f"less in {won} of {len(shares)}; at worst {worst}"
         yield Target(
             "Predictor CPU against every peer", f"less in all {every_cell} cells", figure, won == every_cell
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from benchmarks.forest import batches_of
-from benchmarks.load.drive import Rounds
+from benchmarks.load.drive import Rounds, paired_ratio
 from benchmarks.load.v2 import Encoding
 from benchmarks.load.workload import FreshRequests, Workload, tensor_workload
 from benchmarks.markdown import table
@@ -20,7 +20,7 @@ class Pair(NamedTuple):
 
     @property
     def gain(self) -> float:
-        return self.two.rows_a_second / self.one.rows_a_second
+        return paired_ratio(self.two.each_rate, self.one.each_rate)
 
 
 def measure(run: Run) -> Report:

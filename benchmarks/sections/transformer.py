@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.cores import on_server_core
 from benchmarks.data import data_folder
-from benchmarks.load.drive import Rounds
+from benchmarks.load.drive import Rounds, paired_ratio
 from benchmarks.load.v2 import Encoding, decode
 from benchmarks.load.workload import FreshRequests, Workload, measurement_request
 from benchmarks.markdown import table
@@ -19,7 +19,7 @@ from benchmarks.run import FULL_BATCH, TRANSFORMER_CALLERS, Report, Run, Target
 from blocksight.planning.fresh import restamp
 from blocksight_core.schema import FEATURE_NAMES
 
-_CASES: list[tuple[Encoding, bool]] = [("gRPC", False), ("gRPC", True), ("binary", False)]
+_CASES: list[tuple[Encoding, bool]] = [("gRPC", False), ("gRPC", True), ("binary", False), ("JSON", False)]
 _LENGTH = 3
 
 
@@ -62,7 +62,10 @@ def measure(run: Run) -> Report:
         f"{len(rows):,} real rows of {statistics.mean(map(len, rows)) / 1000:.0f} KB on average. "
         f"`json.loads` alone takes {baseline:.0f} µs a row."
     )
-    plain, with_fingerprints = row_us["gRPC", False] / baseline, row_us["gRPC", True] / baseline
+    plain, with_fingerprints = (
+        paired_ratio(rounds["gRPC", fingerprints].each_cpu_us, loads_us) / FULL_BATCH
+        for fingerprints in (False, True)
+    )
     what = "Both services' CPU a real row against `json.loads`, gRPC, history on"
     return Report(
         f"{summary}\n\n" + table([*header, "RSS of both, MB", "generator's core busy"], lines),
@@ -93,7 +96,7 @@ def _check_real_work(workload: Workload, batch: Sequence[bytes]) -> None:
     rows = [restamp(row, b"check", today) for row in batch]
     request = measurement_request(workload.encoding, rows, ["verdict", "features"])
     outputs = decode(workload.encoding, workload.ask(request))
-    if (outputs["verdict"] == b"error").mean() > 0.05:
+    if (outputs["verdict"].astype(str) == "error").mean() > 0.05:
         raise RuntimeError("the transformer could not read the rows")
     features = outputs["features"].reshape(len(rows), -1)
     if not np.any(features[:, FEATURE_NAMES.index("probe_asn_seen_before")] == 1):

@@ -19,7 +19,8 @@ from blocksight_core.errors import UnavailableError
 
 LOOPBACK = "127.0.0.1"
 READY_PATH = "/v2/health/ready"
-_BLOCKSIGHT = (sys.executable, "-c", "from blocksight.cli.main import main; main()")
+# -P: a module in the working folder must not stand in for a library.
+_BLOCKSIGHT = (sys.executable, "-P", "-c", "from blocksight.cli.main import main; main()")
 
 
 class Ports(NamedTuple):
