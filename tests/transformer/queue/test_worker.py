@@ -3,9 +3,11 @@
 import json
 import signal
 import sqlite3
+import subprocess
 import sys
 import urllib.request
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +21,7 @@ from blocksight_transformer.adapters.queue.client import classify_via_broker
 from blocksight_transformer.pipeline import Pipeline
 from support.broker import PASSWORD, rabbitmq
 from support.polling import wait_until
-from support.services import predictor, transformer
+from support.services import BLOCKSIGHT, predictor, transformer
 from support.workers import CLASSIFY, DEAD, RESULTS, Sender, measurement, worker
 
 RETRY, TRAIN = f"{CLASSIFY}.retry", "blocksight.train"
@@ -150,6 +152,14 @@ class TestOneWorker:
         expected = Pipeline().classify(documents, OnnxRunner())
         assert list(classify_via_broker(broker.url, iter(documents))) == expected
         assert list(classify_via_broker(broker.url, [])) == []
+
+    def test_classify_prints_the_same_lines_through_the_broker(self, broker):
+        examples = Path(__file__).parents[3] / "examples" / "measurements.jsonl"
+        here, queued = (
+            subprocess.run([BLOCKSIGHT, "classify", examples, *flags], capture_output=True, check=True).stdout
+            for flags in (("--history", "none"), ("--broker", broker.url))
+        )
+        assert queued == here != b""
 
     def test_the_client_turns_what_the_queue_cannot_take_into_error_rows(self, broker):
         small, large = json.dumps(measurement()), json.dumps(measurement(padding="x" * (16 << 20)))
