@@ -9,6 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+if sys.platform != "linux":
+    pytest.skip("the benchmark needs Linux", allow_module_level=True)
+
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT))
 
@@ -20,8 +23,6 @@ from blocksight.planning.servers import predictor_flags, service  # noqa: E402
 from blocksight_core.schema import to_tensors  # noqa: E402
 from blocksight_predictor.onnx_runner import BUNDLED_MODEL  # noqa: E402
 from support.dated_row import dated_row  # noqa: E402
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark needs Linux")
 
 
 @pytest.fixture(scope="module")

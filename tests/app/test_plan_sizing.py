@@ -74,6 +74,10 @@ def test_a_batch_delay_is_advised_only_where_it_saves_a_replica(traffic, delayed
     assert plan.p99_ms <= traffic.p99_ms
 
 
+def test_a_delay_is_not_worth_one_replica_in_fifty():
+    assert make_plan(Traffic(20_000, 1, 60, 0.7), steady(0.0017, model_call=0.00005)).batch_delay_ms == 0
+
+
 @settings(max_examples=25)
 @given(
     rate=st.floats(0.001, 1e6),

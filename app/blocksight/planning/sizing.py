@@ -11,6 +11,7 @@ from blocksight_core.errors import InvalidInputError
 HEADROOM = 2
 MAX_BATCH_ROWS = 200
 _DELAYS_MS = (0, 1, 2, 5, 10, 20)
+_WORTH_A_DELAY = 0.05
 _UTILISATION_STEP = 0.05
 _SIMULATED_REQUESTS = 50_000
 
@@ -63,7 +64,7 @@ class Plan:
 
 
 def make_plan(traffic: Traffic, costs: Costs) -> Plan:
-    """The fewest replicas that meet the goal, with the shortest batch delay that gets there."""
+    """The shortest batch delay that comes within 5% of the fewest replicas that meet the goal."""
     delays = _DELAYS_MS if 2 * traffic.batch <= MAX_BATCH_ROWS else (0,)
     plans = [plan for delay in delays if (plan := _busiest_plan(traffic, costs, delay))]
     if not plans:
@@ -72,7 +73,8 @@ def make_plan(traffic: Traffic, costs: Costs) -> Plan:
             f"No number of replicas gives a p99 of {traffic.p99_ms:g} ms at a batch size of {traffic.batch}: "
             f"even with no queue it is {lone_ms:.1f} ms here. Lower --batch or raise --p99_ms."
         )
-    return min(plans, key=lambda plan: (plan.replicas, plan.batch_delay_ms))
+    fewest = min(plan.replicas for plan in plans)
+    return next(plan for plan in plans if plan.replicas <= fewest * (1 + _WORTH_A_DELAY))
 
 
 def _busiest_plan(traffic: Traffic, costs: Costs, delay_ms: int) -> Plan | None:
