@@ -103,9 +103,8 @@ def worker(
             stack.callback(store.close)
         pipeline = Pipeline(store, prints)
         if predictor_host:
-            from blocksight_transformer.adapters.remote_runner import RemoteRunner
-
             from blocksight_core.protocol.headers import read_token
+            from blocksight_transformer.adapters.remote_runner import RemoteRunner
 
             token = read_token(predictor_token_file)
             remote = RemoteRunner(
