@@ -1,10 +1,12 @@
 """A server's settings are dataclass fields; the command line makes a flag and a variable of each."""
 # ruff: noqa: RUF009
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from blocksight_core.errors import InvalidInputError
 from blocksight_core.schema import MODEL_NAME
 
 MIB = 1 << 20
@@ -43,3 +45,9 @@ class ServerSettings:
         "info", "The least severe log lines to write.", case_sensitive=False
     )
     access_log: bool = setting(False, "Log a line for every inference request.")
+
+    def __post_init__(self) -> None:
+        if self.http_port == self.grpc_port:
+            raise InvalidInputError(f"--http_port and --grpc_port are both {self.http_port}")
+        if not re.fullmatch(r"\w[\w.-]*", self.model_name, re.ASCII):
+            raise InvalidInputError("--model_name takes letters, digits, '_', '.' and '-'")

@@ -40,6 +40,8 @@ class OnnxRunner:
             self._warm_up()
         except ModelError as error:
             raise ModelError(f"cannot use the model {self.path}: {error}") from None
+        except UnicodeDecodeError:
+            raise ModelError(f"cannot use the model {self.path}: a name in it is not UTF-8") from None
 
     def run(self, tensors: Tensors) -> Scores:
         rows = len(tensors[FEATURE_NAMES[0]])

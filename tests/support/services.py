@@ -6,24 +6,26 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from support.gated_predictor import Gate
+from support.polling import wait_until
 from support.ports import free_ports
 
 BLOCKSIGHT = str(Path(sys.executable).with_name("blocksight"))
 PATIENCE = 90
 
 
-def wait_until(condition, what, timeout=PATIENCE):
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
-        time.sleep(0.02)
-    return result
+def is_alive(process):
+    """Nothing reaps an orphan in some containers, so a zombie counts as ended."""
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Service:
@@ -70,7 +72,7 @@ class Service:
             return None
 
     def wait_status(self, path, status):
-        wait_until(lambda: self.status(path) == status, lambda: f"{status} from {path}:\n{self.logs()}")
+        wait_until(lambda: self.status(path) == status, f"{status} from {path}", PATIENCE)
         return self
 
     def wait_live(self):
@@ -101,8 +103,10 @@ class Service:
     def __enter__(self):
         return self.start()
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         self.kill()
+        if failure:
+            print(self.logs()[-4000:], file=sys.stderr)
         self._folder.cleanup()
 
 
@@ -119,3 +123,14 @@ def transformer(predictor, *args, protocol="grpc-v2", env=None, ready=True):
     link = ["--predictor_host", host, "--predictor_protocol", protocol, "--history", "none"]
     with Service("transformer", *link, *args, env=env) as service:
         yield service.wait_ready() if ready else service
+
+
+@contextmanager
+def gated_predictor(*args):
+    """A predictor with one thread, and a `gate` that holds up its runs."""
+    with tempfile.TemporaryDirectory() as folder:
+        gate = Gate(folder)
+        command, env = gate.command()
+        with Service(command, "--threads", 1, *args, env=env) as service:
+            service.gate = gate
+            yield service.wait_ready()

@@ -34,7 +34,7 @@ def read_data(name: str, datatype: str, shape: tuple[int, ...], data: Raw) -> by
         values = (
             [row[0] for row in _NESTED[datatype].decode(data)] if nested else _FLAT[datatype].decode(data)
         )
-    except msgspec.ValidationError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InvalidInputError(
             f"the data of tensor '{name}' is not {datatype} of shape {list(shape)}: {error}"
         ) from None
@@ -54,7 +54,7 @@ def _read_texts(name: str, count: int, nested: bool, data: Raw) -> Elements:
             )
         try:
             elements.append(_TEXT.decode(element).encode())
-        except UnicodeDecodeError:
+        except (msgspec.DecodeError, UnicodeDecodeError):
             # Keep the stray bytes, so that this row fares as it would in a binary request.
             text = _TEXT.decode(bytes(element).decode("latin-1"))
             elements.append(text.encode("latin-1", "backslashreplace"))

@@ -57,8 +57,8 @@ def _depth(text: bytes) -> int:
 def to_strict(text: bytes | bytearray) -> bytes:
     """Rewrite what `json.dumps` and tritonclient send and JSON forbids: NaN, and lone surrogates."""
     strict = bytes(text)
-    if b"NaN" in strict:
-        strict = _STRING_OR_ARRAY.sub(_nan_to_null, strict, _MAX_REPAIRS)
+    if b"NaN" in strict or b"Infinity" in strict:
+        strict = _STRING_OR_ARRAY.sub(_strict_numbers, strict, _MAX_REPAIRS)
     if b"\\ud" in strict or b"\\uD" in strict:
         strict = _SURROGATES.sub(
             lambda found: b"\\ufffd" if found[1] else found[0], strict, 20 * _MAX_REPAIRS
@@ -66,5 +66,8 @@ def to_strict(text: bytes | bytearray) -> bytes:
     return strict
 
 
-def _nan_to_null(found: re.Match[bytes]) -> bytes:
-    return found[0].replace(b"NaN", b"null") if found[0].startswith(b"[") else found[0]
+def _strict_numbers(found: re.Match[bytes]) -> bytes:
+    """Infinity becomes a number that is too large, so that its refusal names the tensor."""
+    if found[0].startswith(b'"'):
+        return found[0]
+    return found[0].replace(b"NaN", b"null").replace(b"Infinity", b"1e99")

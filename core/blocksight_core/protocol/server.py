@@ -36,8 +36,6 @@ class _RestServer(uvicorn.Server):
 
 class V2Server(ModelServer):
     def __init__(self, settings: ServerSettings) -> None:
-        if settings.http_port == settings.grpc_port:
-            raise InvalidInputError(f"--http_port and --grpc_port are both {settings.http_port}")
         super().__init__(
             http_port=settings.http_port,
             grpc_port=settings.grpc_port,

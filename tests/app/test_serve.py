@@ -1,0 +1,71 @@
+"""`blocksight serve`, and the flags of the three server commands."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+
+import psutil
+import pytest
+import typer
+
+from blocksight.cli import predictor, serve, transformer
+from support import services, v2
+from support.polling import wait_until
+from support.programs import require_program
+
+
+def run_curl_line(service, folder):
+    require_program("curl", "curl")
+    line = wait_until(lambda: re.search(r"^curl .*\n", service.logs(), re.MULTILINE), "the curl line")[0]
+    reply = json.loads(subprocess.check_output(line, shell=True, cwd=folder))
+    return {output["name"]: output["data"] for output in reply["outputs"]}
+
+
+def test_the_curl_line_works_and_ctrl_c_stops_both(tmp_path):
+    with services.Service("serve", cwd=tmp_path, env={"XDG_STATE_HOME": str(tmp_path)}) as service:
+        assert run_curl_line(service.wait_ready(), tmp_path)["verdict"] == ["blocked"]
+        (child,) = psutil.Process(service.process.pid).children()
+        os.killpg(service.process.pid, signal.SIGINT)
+        assert service.process.wait(services.PATIENCE) == 0
+        assert not services.is_alive(child) and "Traceback" not in service.logs()
+    assert (tmp_path / "blocksight" / "history.sqlite3").exists()
+
+
+def test_the_predictor_is_restarted_and_never_orphaned(tmp_path):
+    (tmp_path / "my token").write_text("s3cret\n")
+    env = {"BLOCKSIGHT_TOKEN_FILE": "my token", "BLOCKSIGHT_MODEL_NAME": "mine", "BLOCKSIGHT_HTTP_PORT": "1"}
+    with services.Service("serve", "--history", "none", env=env, cwd=tmp_path) as service:
+        parent = psutil.Process(service.wait_ready().process.pid)
+        parent.children()[0].kill()
+        service.wait_status("/v2/health/ready", 503).wait_ready()
+        assert run_curl_line(service, "/")["verdict"] == ["blocked"] and "s3cret" not in service.logs()
+        assert v2.infer(service, "grpc", v2.features(), model="mine").status == "UNAUTHENTICATED"
+        (child,) = parent.children()
+        service.kill()
+        wait_until(lambda: not services.is_alive(child), "the predictor to end")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["serve", "--fingerprints", "absent"], "absent"),
+        (["predictor", "--max_batch_delay_ms", "inf"], "finite"),
+        (["predictor", "--model_name", "a/b"], "model_name"),
+        (["transformer", "--predictor_host", "127.0.0.1:1", "--predictor_protocol", "v1"], "grpc-v2"),
+        (["transformer"], "predictor_host"),
+    ],
+)
+def test_bad_settings_end_with_a_message(arguments, message):
+    with services.Service(*arguments) as service:
+        assert service.process.wait(services.PATIENCE) != 0
+        assert message in service.logs() and "Traceback" not in service.logs()
+
+
+@pytest.mark.parametrize("module", [serve, predictor, transformer])
+def test_every_flag_has_help_and_a_variable(module):
+    options = [option for option in typer.main.get_command(module.app).params if not option.hidden]
+    assert len(options) > 15
+    for option in options:
+        assert option.help and option.envvar == f"BLOCKSIGHT_{option.opts[-1][2:].upper()}"

@@ -1,0 +1,150 @@
+"""Bounds on work in flight, deadlines and abandoned work, with the model held up by a gate."""
+
+import socket
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from blocksight_transformer.example import EXAMPLE_MEASUREMENT
+from support import services, v2
+from support.gated_predictor import POISON
+from support.polling import wait_until
+
+IN_FLIGHT = "blocksight_requests_in_flight"
+each_protocol = pytest.mark.parametrize("protocol", v2.PROTOCOLS)
+
+
+@pytest.fixture(scope="module")
+def gated():
+    with ExitStack() as running:
+        predictor = running.enter_context(services.gated_predictor("--max_requests_in_flight", 6))
+        limits = ("--max_requests_in_flight", 8, "--max_bytes_in_flight", 1_000_000)
+        hops = {
+            name: running.enter_context(
+                services.transformer(predictor, *limits, protocol=protocol, ready=False)
+            )
+            for name, protocol in (("grpc-hop", "grpc-v2"), ("rest-hop", "v2"))
+        }
+        yield {"predictor": predictor, **{name: hop.wait_ready() for name, hop in hops.items()}}
+
+
+@pytest.fixture
+def predictor(gated):
+    return gated["predictor"]
+
+
+@pytest.fixture(params=["predictor", "grpc-hop", "rest-hop"])
+def front(gated, request):
+    return gated[request.param]
+
+
+@contextmanager
+def busy(predictor):
+    """Keep the predictor's one thread busy, and yield a function that sends a request in the background."""
+    with ThreadPoolExecutor(10) as pool, predictor.gate.closed():
+        pool.submit(v2.infer, predictor, "grpc", v2.features(1, first=[0]))
+        wait_until(predictor.gate.runs, "the first run")
+        yield lambda *args, **options: pool.submit(v2.infer, *args, **options)
+    predictor.wait_metric(IN_FLIGHT, 0)
+
+
+def scoring(*scores):
+    return v2.features(len(scores), first=list(scores))
+
+
+@each_protocol
+def test_past_the_bound_on_requests_comes_a_refusal(predictor, front, protocol):
+    with busy(predictor) as send:
+        accepted = [send(front, protocol, scoring(0.5)) for _ in range(5)]
+        predictor.wait_metric(IN_FLIGHT, 6)
+        refused = v2.infer(front, protocol, scoring(0.5))
+        assert front.status("/v2/health/live") == front.status("/v2/health/ready") == 200
+    assert refused.status in v2.OVERLOADED
+    assert protocol == "grpc" or refused.headers["Retry-After"] == "1"
+    assert all(each.result().status in v2.OK for each in accepted)
+
+
+@each_protocol
+def test_past_the_bound_on_bytes_comes_a_refusal(gated, predictor, protocol):
+    transformer = gated["grpc-hop"]
+    large = v2.measurements(EXAMPLE_MEASUREMENT + " " * 600_000)
+    with busy(predictor) as send:
+        accepted = send(transformer, protocol, large)
+        predictor.wait_metric(IN_FLIGHT, 2)
+        assert transformer.metric("blocksight_bytes_in_flight") > 600_000
+        refused = v2.infer(transformer, protocol, large)
+    assert refused.status in v2.OVERLOADED and "bytes are in flight" in refused.error
+    assert accepted.result().status in v2.OK
+    larger_than_the_bound = v2.measurements(EXAMPLE_MEASUREMENT + " " * 2_000_000)
+    assert v2.infer(transformer, protocol, larger_than_the_bound).status in v2.OK
+
+
+@each_protocol
+def test_expired_work_is_dropped(predictor, front, protocol):
+    with busy(predictor):
+        assert v2.infer(front, protocol, scoring(0.25), timeout=0.3).status in v2.DEADLINE
+        predictor.wait_metric(IN_FLIGHT, 1)
+    assert predictor.gate.runs() == [[0]]
+
+
+def test_tritons_timeout_parameter_is_a_deadline(predictor):
+    request = v2.grpc_request(scoring(0.25), parameters={"timeout": {"int64_param": 50_000}})
+    body, _ = v2.rest_request(scoring(0.25), parameters={"timeout": 50_000})
+    with busy(predictor):
+        for answer in (v2.send_grpc(predictor, request), v2.send_rest(predictor, body)):
+            assert answer.status in v2.DEADLINE and "0.05 s" in answer.error
+
+
+def test_abandoned_work_is_dropped(predictor, front):
+    body, _ = v2.rest_request(scoring(0.25))
+    with busy(predictor), v2.channel(front) as channel:
+        call = v2.stub(channel).ModelInfer.future(v2.grpc_request(scoring(0.25)))
+        with socket.create_connection(("127.0.0.1", front.http_port)) as client:
+            client.sendall(f"POST {v2.INFER} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
+            predictor.wait_metric(IN_FLIGHT, 3)
+        call.cancel()
+        wait_until(lambda: predictor.metric(IN_FLIGHT) == 1, "both calls to be dropped", 20)
+    assert predictor.gate.runs() == [[0]]
+
+
+def test_waiting_requests_merge_and_each_gets_its_own_rows(predictor):
+    requests = dict(zip(v2.ENCODINGS, ([0.125], [0.25, 0.375], [0.625] * 3, [0.75]), strict=True))
+    with busy(predictor) as send:
+        answers = [send(predictor, encoding, scoring(*scores)) for encoding, scores in requests.items()]
+        predictor.wait_metric(IN_FLIGHT, 5)
+    assert [each.result().outputs["probabilities"][:, 1].tolist() for each in answers] == [*requests.values()]
+    assert [len(run) for run in predictor.gate.runs()] == [1, 7]
+
+
+@each_protocol
+def test_a_request_that_breaks_the_model_fails_alone(predictor, front, protocol):
+    with busy(predictor) as send:
+        bad, good = send(front, protocol, scoring(POISON)), send(front, protocol, scoring(0.25))
+        predictor.wait_metric(IN_FLIGHT, 3)
+    assert bad.result().status in v2.INTERNAL and good.result().status in v2.OK
+    assert "secret" not in bad.result().error + predictor.logs()
+    assert '"exception": "RuntimeError"' in predictor.logs()
+
+
+def test_stalled_grpc_callers_do_not_block_the_others(gated):
+    transformer = gated["grpc-hop"]
+    stall = Future()
+    with v2.channel(transformer) as channel:
+        method = channel.stream_unary("/inference.GRPCInferenceService/ModelInfer")
+        stalled = [method.future(iter(stall.result, None)) for _ in range(2)]
+        transformer.wait_metric(IN_FLIGHT, 2)
+        answer = v2.infer(transformer, "grpc", scoring(0.25), timeout=20)
+        stall.set_result(None)
+        assert answer.status == "OK"
+        assert {call.code().name for call in stalled} == {"INVALID_ARGUMENT"}
+
+
+def test_every_request_has_a_time_out():
+    with services.gated_predictor("--request_timeout_seconds", 0.2) as predictor, predictor.gate.closed():
+        for protocol in v2.PROTOCOLS:
+            answer = v2.infer(predictor, protocol, scoring(0))
+            assert answer.status in v2.DEADLINE and "0.2 s" in answer.error
+        with socket.create_connection(("127.0.0.1", predictor.http_port), timeout=60) as stalled:
+            stalled.sendall(f"POST {v2.INFER} HTTP/1.1\r\nContent-Length: 9\r\n\r\n{{".encode())
+            assert stalled.recv(4096).startswith(b"HTTP/1.1 504")
