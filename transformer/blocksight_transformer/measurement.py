@@ -34,9 +34,10 @@ class Entry(msgspec.Struct, gc=False):
 
     def may_be_at(self, depth: int) -> bool:
         """False only if version 0.5 tagged the entry for another redirect hop."""
-        if not self.tags or f"depth={depth}" in self.tags:
-            return True
-        return not any(tag.startswith("depth=") for tag in self.tags)
+        for tag in self.tags or ():
+            if tag.startswith("depth="):
+                return tag == f"depth={depth}"
+        return True
 
 
 class Query(Entry, gc=False):

@@ -14,6 +14,7 @@ _BRIEF_TEXT = 4_000
 _OPENING = 200
 _BRIEF_LINKS = 25
 _SMALL_BODY = 8_000
+_LARGE_BODY = 40_000
 _READ_LIMIT = 128 * 1024
 _PLACEHOLDER_LENGTH = 32
 _LINK = re.compile(r"<a\s", re.IGNORECASE)
@@ -102,7 +103,7 @@ class Page:
     def matches_control(self) -> bool:
         if self.control is None or self.hop.status != self.control.status:
             return False
-        if self.same_server and self.shares_rare_header and self._stored_length_is_near(self.control.length):
+        if self._matches_unread(self.control.length):
             return True
         control_title = self.control.title
         # Controls cut long titles.
@@ -122,9 +123,18 @@ class Page:
     def opens_with(self, phrases: re.Pattern[str]) -> bool:
         return phrases.search(self.text, 0, _OPENING) is not None
 
-    def _stored_length_is_near(self, length: int) -> bool:
-        """JSON's escapes make a stored body longer, so this is rough, but it needs no decoding."""
-        return self.hop.response is not None and 0.8 * length <= len(self.hop.response.body) <= 1.8 * length
+    def _matches_unread(self, control_length: int) -> bool:
+        """Settle the plain cases by the stored length, which JSON's escapes inflate, to spare decoding."""
+        response = self.hop.response
+        if response is None:
+            return False
+        stored = len(response.body)
+        near = (
+            response.body_is_truncated or 0.8 * control_length <= stored
+        ) and stored <= 1.8 * control_length
+        if stored > _LARGE_BODY:
+            return near and (self.same_server or self.shares_rare_header)
+        return near and not response.body_is_truncated and self.same_server and self.shares_rare_header
 
 
 def is_anonymous(headers: dict[str, str]) -> bool:

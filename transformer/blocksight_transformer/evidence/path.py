@@ -6,7 +6,7 @@ path stops where the system's own addresses fail, whatever was fetched afterward
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from blocksight_transformer.evidence.content import response_headers
 from blocksight_transformer.evidence.failures import CERTIFICATE_FAILURES, Failure, kind_of
@@ -22,7 +22,6 @@ from blocksight_transformer.evidence.lookup import Lookup, system_lookup
 from blocksight_transformer.measurement import Connect, Entry, Fetch, Handshake, Response, TestKeys
 
 Layer = Literal["dns", "tcp", "tls", "http"]
-EntryT = TypeVar("EntryT", bound=Entry)
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 # Probes give up after 10 to 20. The bound keeps a crafted record from costing quadratic time.
@@ -151,29 +150,23 @@ def _attach_attempts(hop: Hop, keys: TestKeys, depth: int) -> None:
         return
     hop.connects = [
         connect
-        for connect in _at_depth(keys.tcp_connect, depth)
+        for connect in keys.tcp_connect or ()
         if connect.port in (hop.url.port, None)
+        and connect.may_be_at(depth)
         and _is_systems(connect.ip or "", hop)
-        and not _is_unroutable_ipv6(connect)
+        and not (connect.failure and _is_unroutable_ipv6(connect.ip or "", connect.failure))
     ]
     hop.handshakes = [
         handshake
-        for handshake in _at_depth(keys.tls_handshakes, depth)
-        if (not handshake.server_name or normal_host(handshake.server_name) == hop.url.host)
+        for handshake in keys.tls_handshakes or ()
+        if handshake.may_be_at(depth)
+        and (not handshake.server_name or normal_host(handshake.server_name) == hop.url.host)
         and (not handshake.address or _is_systems(address_of(handshake.address), hop))
     ]
 
 
-def _at_depth(entries: list[EntryT] | None, depth: int) -> list[EntryT]:
-    return [entry for entry in entries or () if entry.may_be_at(depth)]
-
-
-def _is_unroutable_ipv6(connect: Connect) -> bool:
-    return (
-        connect.failure is not None
-        and ":" in (connect.ip or "")
-        and kind_of(connect.failure) in (Failure.OFFLINE, Failure.UNREACHABLE, Failure.PROBE_ERROR)
-    )
+def _is_unroutable_ipv6(address: str, failure: str) -> bool:
+    return ":" in address and kind_of(failure) in (Failure.OFFLINE, Failure.UNREACHABLE, Failure.PROBE_ERROR)
 
 
 def _stop_before_http(hop: Hop) -> Stop | None:

@@ -8,7 +8,7 @@ import msgspec
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.failures import Failure
 from blocksight_transformer.evidence.path import Hop
-from blocksight_transformer.measurement import Entry, Fetch, NetworkEvent, TestKeys
+from blocksight_transformer.measurement import ABSENT, Entry, Fetch, NetworkEvent, TestKeys
 
 _decode_events = msgspec.json.Decoder(list[NetworkEvent] | None).decode
 # Anything longer is a clock that jumped.
@@ -43,6 +43,8 @@ def _span(entry: Entry) -> float:
 
 def _event_gaps(keys: TestKeys) -> list[float]:
     """Version 0.4 does not time connects; a write and the read that follows it make a round trip."""
+    if len(keys.network_events) <= len(ABSENT):
+        return []
     try:
         events = _decode_events(keys.network_events) or []
     except (ValueError, RecursionError):
