@@ -1,6 +1,5 @@
 """Hands a run's results to the user: in a file, down a pipe, or on the terminal."""
 
-import os
 import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
@@ -12,10 +11,9 @@ from blocksight.bulk.run import Tally
 from blocksight.bulk.selection import Selection
 from blocksight.results.write import replacing, write_lines, writer_for
 from blocksight.terminal import open_console
-from blocksight_core.errors import InvalidInputError
 from blocksight_transformer.files import Entry
 from blocksight_transformer.files.reader import read_source
-from blocksight_transformer.files.sources import STANDARD_INPUT, Source
+from blocksight_transformer.files.sources import Source
 from blocksight_transformer.result import Result
 
 if TYPE_CHECKING:
@@ -24,23 +22,6 @@ if TYPE_CHECKING:
 
 class _NothingReadError(Exception):
     pass
-
-
-def without_output(sources: list[Source], output: Path | None) -> list[Source]:
-    """A folder may hold the output of this run or the last, which is not input."""
-    try:
-        written = output.stat() if output else os.fstat(sys.stdout.fileno())
-    except OSError:
-        return sources
-
-    def is_output(source: Source) -> bool:
-        if source.path == STANDARD_INPUT or not os.path.isfile(source.path):
-            return False
-        if (same := os.path.samestat(os.stat(source.path), written)) and source.required:
-            raise InvalidInputError(f"{source.name} is both an input and the output")
-        return same
-
-    return [source for source in sources if not is_output(source)]
 
 
 def deliver(results: Generator[Result, None, None], output: Path | None, tally: Tally) -> None:

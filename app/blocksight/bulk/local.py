@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
@@ -42,7 +42,7 @@ class LocalEngine:
         self.pipeline = Pipeline(open_history(history), self._fingerprints)
         self.stamp = f"local {self._fingerprints_version}"
         self._jobs = jobs or usable_cpus()
-        self._pool: Any = None
+        self._pool: Executor | None = None
 
     def read(
         self, sources: Iterable[Source], count: int, on_bytes: Callable[[int], object]
@@ -75,13 +75,13 @@ class LocalEngine:
 
     def close(self) -> None:
         if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)
+            self._pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
         if self.pipeline.history is not None:
             self.pipeline.history.close()
 
     def _start(self, task: Task, bytes_so_far: int) -> Future[list[Piece]]:
-        future: Future[list[Piece]] = Future()
         if bytes_so_far < _BYTES_WORTH_A_POOL:
+            future: Future[list[Piece]] = Future()
             future.set_result(run_task(task, self._fingerprints))
             return future
         if self._pool is None:
@@ -89,10 +89,9 @@ class LocalEngine:
             from loky import ProcessPoolExecutor
 
             self._pool = ProcessPoolExecutor(self._jobs, initializer=start_worker, initargs=(os.getpid(),))
-        future = self._pool.submit(
+        return self._pool.submit(
             run_task_in_worker, task, self._fingerprints_folder, self._fingerprints_version
         )
-        return future
 
 
 def _tasks(

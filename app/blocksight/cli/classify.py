@@ -77,9 +77,10 @@ def classify(
     Exits 1 if a file is missing, cut or corrupt; an unreadable row is only an 'error' line.
     """
     from blocksight.bulk import display
-    from blocksight.bulk.delivery import deliver, deliver_explanations, without_output
+    from blocksight.bulk.delivery import deliver, deliver_explanations
     from blocksight.bulk.run import Tally, conclude, read_files
     from blocksight.bulk.selection import Selection
+    from blocksight.results.write import without_output
     from blocksight.terminal import open_console
     from blocksight_transformer.files.sources import find_sources
 

@@ -9,3 +9,7 @@ GUARD = "'"
 
 def guard(value: object) -> object:
     return GUARD + value if isinstance(value, str) and _NEEDS_GUARD.match(value) else value
+
+
+def unguard(cell: str) -> str:
+    return cell.removeprefix(GUARD)

@@ -1,6 +1,8 @@
 """Writes results in the format that a file's name asks for."""
 
 import csv
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,7 @@ from blocksight.bulk.pieces import batched
 from blocksight.results.cells import guard
 from blocksight_core.atomic import atomic_path
 from blocksight_core.errors import InvalidInputError
+from blocksight_transformer.files.sources import STANDARD_INPUT, Source
 from blocksight_transformer.result import Result
 
 COLUMNS = Result.__struct_fields__
@@ -70,6 +73,23 @@ def writer_for(path: Path) -> Callable[[Iterable[Result], Path], None]:
     if path.suffix.lower() not in _WRITERS:
         raise InvalidInputError(f"the name {path} must end in .jsonl, .csv or .parquet")
     return _WRITERS[path.suffix.lower()]
+
+
+def without_output(sources: list[Source], output: Path | None) -> list[Source]:
+    """A folder may hold the output of this run or the last, which is not input."""
+    try:
+        written = output.stat() if output else os.fstat(sys.stdout.fileno())
+    except OSError:
+        return sources
+
+    def is_output(source: Source) -> bool:
+        if source.path == STANDARD_INPUT or not os.path.isfile(source.path):
+            return False
+        if (same := os.path.samestat(os.stat(source.path), written)) and source.required:
+            raise InvalidInputError(f"{source.name} is both an input and the output")
+        return same
+
+    return [source for source in sources if not is_output(source)]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import lz4.frame
-from isal import igzip_lib
+from isal import igzip_lib, isal_zlib
 
 from blocksight_transformer.files.entry import BrokenStreamError
 
@@ -86,7 +86,7 @@ def _inflate(chunks: Chunks, name: str, start: Callable[[], Any]) -> Chunks:
                 decompressor = start()
             try:
                 output = decompressor.decompress(data, _MAX_OUTPUT_BYTES)
-            except (igzip_lib.IsalError, RuntimeError) as error:
+            except (isal_zlib.error, RuntimeError) as error:
                 raise _CorruptError(f"the {name} data is corrupt here or earlier") from error
             data = b""
             if decompressor.eof:

@@ -128,7 +128,7 @@ class _Scanner:
         while True:
             plain = _TO_BRACKET.match(self._buffer, position)
             position = plain.end() if plain else position
-            stop = self._buffer[position : position + 1]
+            stop = bytes(self._buffer[position : position + 1])
             if stop in (b"", b'"'):
                 if not self._fill():
                     raise BrokenStreamError(_CUT)

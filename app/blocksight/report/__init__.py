@@ -1,0 +1,1 @@
+"""From results to findings: what was blocked, where, how and since when."""
