@@ -14,6 +14,7 @@ from blocksight_core.scores import check_scores
 
 # Below this a run is over sooner than a second thread wakes, and waiting for it makes a fuller batch.
 _ROWS_WORTH_A_THREAD = 32
+_MAX_EXTRA_ROWS = 800
 
 
 class _Job(NamedTuple):
@@ -24,12 +25,20 @@ class _Job(NamedTuple):
     answer: asyncio.Future[Scores]
 
 
+class _Run(NamedTuple):
+    jobs: Sequence[_Job]
+    columns: Columns
+    result: Scores | Exception
+    started: float
+    ended: float
+
+
 class Batcher:
     """All of its state belongs to the event loop; a thread only runs the model."""
 
     def __init__(self, threads: int, max_rows: int, max_delay: float, metrics: Metrics) -> None:
         self._pool = ThreadPoolExecutor(threads, "inference")
-        self._idle_threads = threads
+        self._threads = self._idle_threads = threads
         self._max_rows = max_rows
         self._max_delay = max_delay
         self._metrics = metrics
@@ -66,10 +75,21 @@ class Batcher:
                         self._delay.cancel()
                     self._delay = loop.call_later(max(wait, 0.001), self._dispatch)
                     return
-            if jobs := self._take_batch():
+            if turn := self._take_turn():
                 self._idle_threads -= 1
-                self._running_rows += sum(job.rows for job in jobs)
-                self._pool.submit(self._run, jobs, loop)
+                self._running_rows += sum(job.rows for jobs in turn for job in jobs)
+                self._pool.submit(self._run, turn, loop)
+
+    def _take_turn(self) -> list[list[_Job]]:
+        """Under a backlog a thread takes a few batches, since each switch to the loop empties the caches."""
+        turn = [self._take_batch()]
+        share = self._waiting_rows // (2 * self._threads)
+        leave = self._waiting_rows - min(share, _MAX_EXTRA_ROWS)
+        while (
+            self._waiting_rows - max(self._max_rows, self._waiting[0].rows if self._waiting else 0) >= leave
+        ):
+            turn.append(self._take_batch())
+        return [jobs for jobs in turn if jobs]
 
     def _take_batch(self) -> list[_Job]:
         """A request is never split, so one with more rows than a batch runs alone."""
@@ -85,19 +105,22 @@ class Batcher:
             self._waiting_rows -= self._waiting.popleft().rows
         return jobs
 
-    def _run(self, jobs: Sequence[_Job], loop: asyncio.AbstractEventLoop) -> None:
-        started = time.monotonic()
-        runs = [_score(jobs)]
-        if isinstance(runs[0].result, Exception) and len(jobs) > 1:
-            runs = [_score([job]) for job in jobs]  # Only the request at fault fails.
-        loop.call_soon_threadsafe(self._finish, runs, started, time.monotonic())
+    def _run(self, turn: Sequence[Sequence[_Job]], loop: asyncio.AbstractEventLoop) -> None:
+        runs = []
+        for jobs in turn:
+            run = _score(jobs)
+            if isinstance(run.result, Exception) and len(jobs) > 1:
+                runs += [_score([job]) for job in jobs]  # Only the request at fault fails.
+            else:
+                runs.append(run)
+        loop.call_soon_threadsafe(self._finish, runs)
 
-    def _finish(self, runs: Sequence["_Run"], started: float, ended: float) -> None:
+    def _finish(self, runs: Sequence[_Run]) -> None:
         stages = self._metrics.stage_seconds
-        stages["inference"].observe(ended - started)
-        for jobs, columns, result in runs:
+        for jobs, columns, result, started, ended in runs:
             self._running_rows -= len(columns)
             if isinstance(result, Scores):
+                stages["inference"].observe(ended - started)
                 self._metrics.batch_rows.observe(len(columns))
                 self._metrics.scored(columns, result.probabilities)
             end = 0
@@ -112,18 +135,16 @@ class Batcher:
                 else:
                     job.answer.set_exception(result)
         self._idle_threads += 1
-        self._dispatch()
-
-
-class _Run(NamedTuple):
-    jobs: Sequence[_Job]
-    columns: Columns
-    result: Scores | Exception
+        # After the replies, which would otherwise share a CPU and its caches with the next run.
+        asyncio.get_running_loop().call_soon(self._dispatch)
 
 
 def _score(jobs: Sequence[_Job]) -> _Run:
+    started = time.monotonic()
     columns = Columns.merge([job.columns for job in jobs])
+    result: Scores | Exception
     try:
-        return _Run(jobs, columns, check_scores(jobs[0].runner.run(columns.tensors()), len(columns)))
+        result = check_scores(jobs[0].runner.run(columns.tensors()), len(columns))
     except Exception as error:
-        return _Run(jobs, columns, error)
+        result = error
+    return _Run(jobs, columns, result, started, time.monotonic())

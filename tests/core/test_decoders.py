@@ -14,6 +14,7 @@ from blocksight_core.errors import InvalidInputError, ModelError
 from blocksight_core.protocol import grpc_codec, rest_codec
 from blocksight_core.protocol.contract import FEATURES, MEASUREMENTS, Contract
 from blocksight_core.protocol.features import Columns
+from blocksight_core.protocol.json_strings import JsonStrings, unquote
 from blocksight_core.protocol.replies import read_rest_reply
 from support import v2
 
@@ -57,7 +58,8 @@ def decode_or_refuse(encoding, data, json_length=None):
         if request.signature is FEATURES:
             assert Columns.from_buffers(request.inputs, request.rows).floats.shape == (11, request.rows, 1)
         else:
-            assert len(request.inputs["measurement"]) == request.rows
+            read = unquote if isinstance(request.inputs["measurement"], JsonStrings) else bytes
+            assert len([read(element) for element in request.inputs["measurement"]]) == request.rows
     except InvalidInputError as error:
         assert len(str(error)) < 600 and str(error).isprintable()
 
@@ -107,7 +109,8 @@ def test_numbers_arrive_unchanged(encoding, values, padding):
 @given(texts=st.lists(st.text(), max_size=5), padding=st.sampled_from([0, 70_000]))
 def test_documents_arrive_unchanged(encoding, texts, padding):
     request = decode(encoding, *encode(encoding, v2.measurements(*texts), padding))
-    assert [bytes(element).decode() for element in request.inputs["measurement"]] == texts
+    read = unquote if encoding == "json" else bytes
+    assert [read(element).decode() for element in request.inputs["measurement"]] == texts
 
 
 def test_repairing_nan_leaves_strings_alone():

@@ -16,11 +16,11 @@ VERSION = "scripted"
 class ScriptedPredictor(service_pb2_grpc.GRPCInferenceServiceServicer):
     """`script` holds the next answers: a list of outputs, or a pair of an HTTP status and a gRPC code."""
 
-    def __init__(self):
+    def __init__(self, grpc_host="127.0.0.1", grpc_port=0):
         self.script, self.calls = [], []
         self._grpc = grpc.server(ThreadPoolExecutor(2))
         service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(self, self._grpc)
-        self.grpc = f"127.0.0.1:{self._grpc.add_insecure_port('127.0.0.1:0')}"
+        self.grpc = f"{grpc_host}:{self._grpc.add_insecure_port(f'{grpc_host}:{grpc_port}')}"
         self._rest = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._rest.predictor = self
         self.http = f"127.0.0.1:{self._rest.server_port}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -88,7 +89,9 @@ class DataPlane:
         }
 
     @contextmanager
-    def admit(self, protocol: str, request_headers: Mapping[str, Any]) -> Iterator[Call]:
+    def admit(
+        self, protocol: str, request_headers: Mapping[str, Any], timeout: float = math.inf
+    ) -> Iterator[Call]:
         """Hold a place for one call, and record how it ends."""
         call = Call(protocol, request_headers, self.metrics)
         outcome, failure = outcomes.OK, None
@@ -99,7 +102,7 @@ class DataPlane:
             if len(self.calls) >= self.settings.max_requests_in_flight:
                 raise OverloadedError(f"{len(self.calls)} requests are in flight; try again shortly")
             self.calls.add(call)
-            call.limit(self.settings.request_timeout_seconds)
+            call.limit(min(timeout, self.settings.request_timeout_seconds))
             yield call
         except asyncio.CancelledError:
             # gRPC cancels a call at its deadline too, on a clock that can be a moment ahead of ours.

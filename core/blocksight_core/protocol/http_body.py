@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import numpy as np
 from isal import isal_zlib
 from isal.igzip_lib import IsalError
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.protocol.call import Call
 from blocksight_core.protocol.data_plane import DataPlane
+from blocksight_core.protocol.inference import Buffer
 
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 
@@ -26,30 +28,47 @@ def header_number(call: Call, name: str) -> int | None:
     return int(text)
 
 
-async def read_body(receive: Receive, call: Call, plane: DataPlane) -> bytes | bytearray:
-    plane.reserve(call, header_number(call, "content-length") or 0)
+async def read_body(receive: Receive, call: Call, plane: DataPlane) -> Buffer:
+    length = header_number(call, "content-length")
+    plane.reserve(call, length or 0)
     encoding = call.headers.get("content-encoding", "").lower()
     inflater = None if encoding in ("", "identity") else _Inflater(encoding)
+    chunk, more = _chunk(await receive())
+    if length is not None and not inflater:
+        return await _read_rest(receive, chunk, length) if more else chunk
     body = bytearray()
     received = 0
     while True:
-        event = await receive()
-        if event["type"] != "http.request":
-            raise asyncio.CancelledError
-        chunk: bytes = event["body"]
         received += len(chunk)
-        if received > call.bytes:
-            plane.reserve(call, received)
+        plane.reserve(call, max(call.bytes, received))
         if inflater:
             await inflater.feed(chunk, body, call, plane)
-        elif not body and not event["more_body"]:
-            return chunk
         else:
             body += chunk
-        if not event["more_body"]:
-            if inflater and not inflater.stream.eof:
-                raise InvalidInputError(f"the {encoding} body is cut short")
-            return body
+        if not more:
+            break
+        chunk, more = _chunk(await receive())
+    if inflater and not inflater.stream.eof:
+        raise InvalidInputError(f"the {encoding} body is cut short")
+    return body
+
+
+async def _read_rest(receive: Receive, first: bytes, length: int) -> memoryview:
+    """Into a buffer that is never zeroed or moved."""
+    body = np.empty(length, np.uint8).data
+    body[: (end := len(first))] = first
+    more = True
+    while more:
+        chunk, more = _chunk(await receive())
+        body[end : end + len(chunk)] = chunk
+        end += len(chunk)
+    return body[:end]
+
+
+def _chunk(event: dict[str, Any]) -> tuple[bytes, bool]:
+    if event["type"] != "http.request":
+        raise asyncio.CancelledError
+    return event["body"], event["more_body"]
 
 
 class _Inflater:

@@ -11,6 +11,7 @@ from msgspec.json import Decoder
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.protocol.inference import Elements
+from blocksight_core.protocol.json_strings import JsonStrings
 from blocksight_core.protocol.tensors import pack_numbers
 
 _FLAT: dict[str, Decoder[Any]] = {"FP32": Decoder(list[float | None]), "INT64": Decoder(list[int])}
@@ -19,7 +20,6 @@ _NESTED: dict[str, Decoder[Any]] = {
     "INT64": Decoder(list[tuple[int]]),
 }
 _NESTED_ELEMENT = Decoder(tuple[Raw])
-_TEXT = Decoder(str)
 _STARTS_NESTED = re.compile(rb"\[\s*\[").match
 
 
@@ -38,13 +38,14 @@ def read_data(name: str, datatype: str, shape: tuple[int, ...], data: Raw) -> by
         raise InvalidInputError(
             f"the data of tensor '{name}' is not {datatype} of shape {list(shape)}: {error}"
         ) from None
-    if None in values:
-        values = [math.nan if value is None else value for value in values]
-    return pack_numbers(name, datatype, count, values)
+    try:
+        return pack_numbers(name, datatype, count, values)
+    except InvalidInputError:  # Quicker than looking for a null first.
+        return pack_numbers(name, datatype, count, [math.nan if value is None else value for value in values])
 
 
 def _read_texts(name: str, count: int, nested: bool, data: Raw) -> Elements:
-    elements = []
+    elements = JsonStrings()
     for index, element in enumerate(_array_of(count).decode(data)):
         if nested:
             (element,) = _NESTED_ELEMENT.decode(element)
@@ -52,12 +53,7 @@ def _read_texts(name: str, count: int, nested: bool, data: Raw) -> Elements:
             raise InvalidInputError(
                 f"element {index} of tensor '{name}' is not a string; send each JSON document as a string"
             )
-        try:
-            elements.append(_TEXT.decode(element).encode())
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            # Keep the stray bytes, so that this row fares as it would in a binary request.
-            text = _TEXT.decode(bytes(element).decode("latin-1"))
-            elements.append(text.encode("latin-1", "backslashreplace"))
+        elements.append(memoryview(element))
     return elements
 
 

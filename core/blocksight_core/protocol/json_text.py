@@ -23,9 +23,9 @@ def too_deep(limit: int) -> InvalidInputError:
     return InvalidInputError(f"the request's JSON is nested more than {limit} deep")
 
 
-def check_depth(text: bytes | bytearray, data: Iterable[msgspec.Raw], limit: int) -> None:
+def check_depth(text: Buffer, data: Iterable[msgspec.Raw], limit: int) -> None:
     """Check valid JSON outside `data`: those parts are most of the bytes, and their shapes bound them."""
-    if len(text) < 4096 and text.count(b"[") + text.count(b"{") <= limit:
+    if len(text) < 16_384 and _openings(bytes(text)) <= limit:
         return
     view, base, position = memoryview(text), _address(text), 0
     pieces = []
@@ -34,8 +34,12 @@ def check_depth(text: bytes | bytearray, data: Iterable[msgspec.Raw], limit: int
         pieces.append(view[position:start])
         position = start + len(part)
     outside = b"".join([*pieces, view[position:]])
-    if outside.count(b"[") + outside.count(b"{") > limit and _depth(outside) > limit:
+    if _openings(outside) > limit and _depth(outside) > limit:
         raise too_deep(limit)
+
+
+def _openings(text: bytes) -> int:
+    return text.count(b"[") + text.count(b"{")
 
 
 def _address(buffer: Buffer) -> int:
@@ -54,7 +58,7 @@ def _depth(text: bytes) -> int:
     return int(deepest)
 
 
-def to_strict(text: bytes | bytearray) -> bytes:
+def to_strict(text: Buffer) -> bytes:
     """Rewrite what `json.dumps` and tritonclient send and JSON forbids: NaN, and lone surrogates."""
     strict = bytes(text)
     if b"NaN" in strict or b"Infinity" in strict:

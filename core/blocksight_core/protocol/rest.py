@@ -21,7 +21,7 @@ Send = Callable[[dict[str, Any]], Awaitable[None]]
 
 _MODEL_ROUTE = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?(/infer|/ready|)/?")
 # Most requests end sooner, and so never pay for a task that listens for a disconnection.
-_WATCH_AFTER_SECONDS = 0.02
+_WATCH_AFTER_SECONDS = 0.1
 
 
 class Response(NamedTuple):

@@ -11,7 +11,7 @@ from msgspec import Raw
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.protocol import json_text
 from blocksight_core.protocol.contract import MAX_TENSORS, Contract, check_id, quoted
-from blocksight_core.protocol.inference import Output, Reply, Request
+from blocksight_core.protocol.inference import Buffer, Output, Reply, Request
 from blocksight_core.protocol.json_data import read_data
 from blocksight_core.protocol.tensors import describe, read_raw, write_raw
 
@@ -60,7 +60,7 @@ _NO_PARAMETERS = _Parameters()
 _encode = msgspec.json.Encoder().encode
 
 
-def decode_request(body: bytes | bytearray, json_length: int | None, contract: Contract) -> Request:
+def decode_request(body: Buffer, json_length: int | None, contract: Contract) -> Request:
     if json_length is None:
         json_length = len(body)
     elif json_length > len(body):
@@ -101,7 +101,7 @@ def decode_request(body: bytes | bytearray, json_length: int | None, contract: C
     return Request(signature, rows, values, outputs, binary, check_id(envelope.id or ""), timeout=timeout)
 
 
-def _decode_envelope(text: bytes | bytearray, contract: Contract) -> tuple[bytes | bytearray, _Envelope]:
+def _decode_envelope(text: Buffer, contract: Contract) -> tuple[Buffer, _Envelope]:
     try:
         try:
             return text, _ENVELOPE.decode(text)

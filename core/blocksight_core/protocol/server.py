@@ -9,13 +9,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-import grpc
 import uvicorn
 import uvloop
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.protocol.data_plane import DataPlane
 from blocksight_core.protocol.grpc_service import GrpcService
+from blocksight_core.protocol.grpc_transport import GrpcServer
 from blocksight_core.protocol.model import ServedModel
 from blocksight_core.protocol.rest import RestApp
 from blocksight_core.protocol.sdk import ModelServer, PredictorConfig
@@ -72,7 +72,7 @@ class V2Server(ModelServer):
             asyncio.get_running_loop().add_signal_handler(sig, self.stop, sig)
         grpc_server = self._make_grpc_server(model, listener.getsockname()[0])
         rest_server = self._make_rest_server()
-        await grpc_server.start()
+        grpc_server.start()
         rest = asyncio.create_task(rest_server.serve([listener]))
         engine = asyncio.create_task(model.start_engine())
         gc.freeze()  # Collections then skip the SDK's several hundred thousand objects.
@@ -138,7 +138,7 @@ class V2Server(ModelServer):
         )
         return _RestServer(config)
 
-    def _make_grpc_server(self, model: ServedModel, address: str) -> grpc.aio.Server:
+    def _make_grpc_server(self, model: ServedModel, address: str) -> GrpcServer:
         options = {
             "grpc.so_reuseport": 0,
             "grpc.max_receive_message_length": self.settings.max_request_bytes,
@@ -150,15 +150,11 @@ class V2Server(ModelServer):
         }
         if model.max_connection_age_seconds:
             options["grpc.max_connection_age_ms"] = model.max_connection_age_seconds * 1000
-        server = grpc.aio.server(options=list(options.items()))
-        for service, methods in GrpcService(self.dataplane).handlers().items():
-            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, methods)])
-        try:
-            server.add_insecure_port(
-                f"[{address}]:{self.grpc_port}" if ":" in address else f"{address}:{self.grpc_port}"
-            )
-        except RuntimeError:
+        server = GrpcServer(GrpcService(self.dataplane).handle, options)
+        if not server.bind(
+            f"[{address}]:{self.grpc_port}" if ":" in address else f"{address}:{self.grpc_port}"
+        ):
             raise InvalidInputError(
                 f"cannot listen on {self.settings.host}, port {self.grpc_port}: it is in use or not allowed"
-            ) from None
+            )
         return server

@@ -7,6 +7,7 @@ from blocksight_transformer.adapters.address import Address
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support import services, v2
 from support.polling import wait_until
+from support.ports import free_ports
 from support.scripted_predictor import LABEL, PROBABILITIES, VERSION, ScriptedPredictor
 
 INPUTS = v2.measurements(EXAMPLE_MEASUREMENT)
@@ -75,6 +76,26 @@ def test_a_wrong_output_is_named(pair, outputs, name):
     predictor.script = [outputs]
     answer = v2.infer(transformer, "json", INPUTS)
     assert answer.status == 500 and f"'{name}'" in answer.error
+
+
+def test_calls_spread_over_every_address_of_a_name():
+    """`localhost` stands in for a headless Service, with one pod on each of its two addresses."""
+    (port,) = free_ports(1)
+    flags = ("--history", "none", "--predictor_host", f"localhost:{port}")
+    with (
+        ScriptedPredictor("127.0.0.1", port) as first,
+        services.Service("transformer", *flags) as transformer,
+    ):
+        transformer.wait_ready()
+        with ScriptedPredictor("[::1]", port) as second:
+            wait_until(
+                lambda: v2.infer(transformer, "grpc", INPUTS) and second.calls, "a call to the late pod"
+            )
+            first.calls, second.calls = [], []
+            for _ in range(20):
+                v2.infer(transformer, "grpc", INPUTS)
+            assert len(first.calls) >= 5 and len(second.calls) >= 5
+        assert all(v2.infer(transformer, "grpc", INPUTS).status == "OK" for _ in range(5))
 
 
 def test_a_killed_predictor_is_survived_on_either_hop():

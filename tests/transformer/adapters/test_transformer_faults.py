@@ -68,8 +68,8 @@ def test_workers_are_capped_replaced_and_never_orphaned(predictor):
         assert len(server.children()) == (count if count > 1 else 0)
         for worker in server.children():
             worker.kill()
-        for protocol in v2.PROTOCOLS:
-            assert v2.infer(transformer, protocol, inputs).outputs["verdict"].tolist() == ["blocked"] * 500
+        for encoding in v2.ENCODINGS:
+            assert v2.infer(transformer, encoding, inputs).outputs["verdict"].tolist() == ["blocked"] * 500
         workers = server.children()
         transformer.kill()
         wait_until(lambda: not any(map(services.is_alive, workers)), "the workers to end")

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.logs import configure_logging
+from blocksight_core.protocol.json_strings import unquote
 from blocksight_transformer.evidence import examine
 from blocksight_transformer.fingerprints import load_fingerprints
 from blocksight_transformer.observation import Row
@@ -46,7 +47,7 @@ class ExamineProcess:
         self._shared = mmap.mmap(self._file, _SHARED_BYTES)
         self._start()
 
-    def examine(self, documents: "Elements") -> list[Row] | None:
+    def examine(self, documents: "Elements", quoted: bool) -> list[Row] | None:
         """Return None if the process cannot load the fingerprints that the server started with."""
         offsets = [0, *accumulate(map(len, documents))]
         try:
@@ -54,9 +55,9 @@ class ExamineProcess:
                 self._shared.seek(0)
                 for document in documents:
                     self._shared.write(document)
-                self._connection.send(offsets)
+                self._connection.send((offsets, quoted))
             else:
-                self._connection.send(offsets)
+                self._connection.send((offsets, quoted))
                 for document in documents:
                     self._connection.send_bytes(document)
             rows: list[Row] | None = self._connection.recv()
@@ -103,12 +104,13 @@ def _serve(connection: Connection, shared: memoryview) -> None:
         logger.warning("The fingerprints changed since the start; restart the server to use every worker")
     gc.freeze()
     while True:
-        offsets = connection.recv()
+        offsets, quoted = connection.recv()
         documents = [
             shared[start:end] if offsets[-1] <= _SHARED_BYTES else connection.recv_bytes()
             for start, end in pairwise(offsets)
         ]
-        connection.send([examine(document, fingerprints) for document in documents] if usable else None)
+        rows = (examine(unquote(document) if quoted else document, fingerprints) for document in documents)
+        connection.send(list(rows) if usable else None)
         del documents
 
 

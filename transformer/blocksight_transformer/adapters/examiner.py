@@ -9,6 +9,7 @@ from queue import SimpleQueue
 
 from blocksight_core.errors import UnavailableError
 from blocksight_core.protocol.inference import Elements
+from blocksight_core.protocol.json_strings import JsonStrings, unquote
 from blocksight_transformer.adapters.examine_process import ExamineProcess, WorkerDiedError
 from blocksight_transformer.observation import Row
 from blocksight_transformer.pipeline import Pipeline
@@ -35,8 +36,9 @@ class Examiner:
 
     async def examine(self, documents: Elements) -> list[Row]:
         loop = asyncio.get_running_loop()
-        work = self._examine_elsewhere if self._processes else self._pipeline.examine
-        pieces = [loop.run_in_executor(self._threads, work, piece) for piece in _pieces(documents)]
+        work = self._examine_elsewhere if self._processes else self._examine_here
+        quoted = isinstance(documents, JsonStrings)
+        pieces = [loop.run_in_executor(self._threads, work, piece, quoted) for piece in _pieces(documents)]
         try:
             return [row for piece in pieces for row in await piece]
         finally:
@@ -48,17 +50,20 @@ class Examiner:
         for process in self._processes:
             process.close()
 
-    def _examine_elsewhere(self, documents: Elements) -> list[Row]:
+    def _examine_here(self, documents: Elements, quoted: bool) -> list[Row]:
+        return self._pipeline.examine(map(unquote, documents) if quoted else documents)
+
+    def _examine_elsewhere(self, documents: Elements, quoted: bool) -> list[Row]:
         process = self._idle.get()
         try:
             for _ in range(2):
                 try:
-                    rows = process.examine(documents)
+                    rows = process.examine(documents, quoted)
                 except WorkerDiedError:
                     logger.error("A worker process died; starting another")
                     process.restart()
                 else:
-                    return self._pipeline.examine(documents) if rows is None else rows
+                    return self._examine_here(documents, quoted) if rows is None else rows
             raise UnavailableError("a worker process died twice while reading these measurements")
         finally:
             self._idle.put(process)

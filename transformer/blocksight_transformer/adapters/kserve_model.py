@@ -48,6 +48,7 @@ class Transformer(ServedModel):
         self._pipeline = pipeline
         self._examiner = examiner
         self._predictor = predictor
+        self._note_predictor()
         self._history_threads = ThreadPoolExecutor(_HISTORY_THREADS, "history")
         self._verdicts = self.metrics.counter("verdicts", "Rows by verdict.", ("verdict",), get_args(Verdict))
         self._history_failures = self.metrics.counter(
