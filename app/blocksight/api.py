@@ -2,6 +2,7 @@
 
 import json
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from datetime import date
@@ -15,6 +16,7 @@ from blocksight.explanation import Explanation, explain_entries
 from blocksight.results.write import arrow_table
 from blocksight_core.errors import BlocksightError, InvalidInputError
 from blocksight_transformer.files import Damage, Entry
+from blocksight_transformer.files.chunks import as_utf8
 from blocksight_transformer.files.envelopes import unwrap
 from blocksight_transformer.files.rows import examine_entry
 from blocksight_transformer.files.sources import find_sources
@@ -139,7 +141,9 @@ def _path(path: PathLike | None) -> Path | None:
 def _entry(document: object) -> Entry:
     if isinstance(document, os.PathLike):
         raise TypeError("this takes measurements; for files use classify_paths")
-    if not isinstance(document, str | bytes):
+    if isinstance(document, bytes | bytearray | memoryview):
+        document = b"".join(as_utf8(bytes(document[:4]), iter([bytes(document)])))
+    elif not isinstance(document, str):
         document = json.dumps(dict(document) if isinstance(document, Mapping) else document, default=str)
     data = document.encode(errors="replace") if isinstance(document, str) else document
-    return Entry(*unwrap(data), source="", place="")
+    return Entry(*unwrap(data.removeprefix(BOM_UTF8)), source="", place="")

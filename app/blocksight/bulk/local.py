@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from blocksight.bulk.examining import Task, examine_items, run_task, run_task_in_worker, start_worker
 from blocksight.bulk.pieces import FileEnd, Piece, batched, parcels

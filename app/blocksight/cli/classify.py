@@ -88,7 +88,7 @@ def classify(
     selection = Selection.parse(country, domain, asn, since, until)
     if not paths and not (country and since):
         context.fail("Name files, folders or -, or give --country and --since to read OONI's archive.")
-    if explain and (output or server or broker or not paths):
+    if explain and ((output, server, broker) != (None, None, None) or not paths):
         context.fail("--explain needs a PATH, and goes with none of --output, --server and --broker.")
     _refuse_conflicts(context, server, broker)
     # Leave as on Ctrl-C, so that no scratch file or worker stays behind.
@@ -131,5 +131,5 @@ def _refuse_conflicts(context: typer.Context, server: str | None, broker: str | 
         context.fail("Give --server or --broker, not both.")
     for name in ("fingerprints", "history", "model"):
         source = context.get_parameter_source(name)
-        if (server or broker) and source is not None and source.name == "COMMANDLINE":
+        if (server, broker) != (None, None) and source is not None and source.name == "COMMANDLINE":
             context.fail(f"--{name} has no effect here: a service or worker uses its own.")

@@ -77,7 +77,6 @@ def _table(file: int, lines: Sequence[Line]) -> Any:
         | {
             "file": pyarrow.array([file] * len(lines), pyarrow.int32()),
             "time": pyarrow.array(times, pyarrow.timestamp("us")),
-            "probability": pyarrow.array([line.probability for line in lines], pyarrow.float64()),
             "responded": pyarrow.array([bool(line.http_status) for line in lines], pyarrow.bool_()),
         }
     )

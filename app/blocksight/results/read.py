@@ -31,7 +31,6 @@ class Line(msgspec.Struct, gc=False):
     report_id: str | None = None
     measurement_uid: str | None = None
     domain: str | None = None
-    probability: float = 0.0
     mechanism: str | None = None
     reason: str | None = None
     http_status: int | None = None

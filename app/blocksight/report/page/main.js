@@ -26,7 +26,7 @@ function tiles(country) {
     tile(count(tier("sporadic") + tier("single")), "sites with weaker evidence", `${count(tier("sporadic"))} sporadic, ${count(tier("single"))} seen blocked once`),
     tile(blocked + ok ? `${((100 * blocked) / (blocked + ok)).toFixed(1)}%` : "–", "of decided measurements blocked",
       blocked + ok ? `${count(blocked)} of ${count(blocked + ok)}; 95% interval ${intervalWords(blocked, ok)}` : "none decided"),
-    tile(count(down + unknown + failing), "measurements undecided", `${count(down)} down, ${count(unknown)} unknown, ${count(failing)} connection failing`),
+    tile(count(down + unknown + failing), "measurements undecided", `${count(down)} down, ${count(unknown)} unknown, ${count(failing)} set aside`),
   ];
 }
 

@@ -1,0 +1,60 @@
+"""Makes docs/report.png from simulated measurements of one invented country."""
+
+import random
+import shutil
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+from playwright.sync_api import sync_playwright
+
+from blocksight_training.simulate.render import render
+from blocksight_training.simulate.visit import visit
+from blocksight_training.simulate.world import DAYS, FIRST_DAY, build_world
+
+ROWS = 30_000
+BLOCKSIGHT = Path(sys.executable).with_name("blocksight")
+
+
+def write_measurements(path: Path) -> None:
+    chance = random.Random(3)
+    world = build_world(chance, 9_000)
+    networks = [network for network in world.networks if network.country == "XC"]
+    # A simulated address can be a real one, which no picture should call blocked.
+    sites = [site for site in world.sites if site.route[0].endswith(".example/")]
+    with path.open("wb") as stream:
+        for row in range(ROWS):
+            elapsed = timedelta(days=DAYS * row / ROWS)
+            network, site = chance.choice(networks), chance.choice(sites)
+            record = visit(chance, network, site, world.block_on(network, site, elapsed.days))
+            document = render(chance, record, network, FIRST_DAY + elapsed, row)
+            stream.write(msgspec.json.encode(document) + b"\n")
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        write_measurements(Path(folder, "simulated.jsonl"))
+        subprocess.run(
+            [BLOCKSIGHT, "classify", "simulated.jsonl", "-o", "results.csv"], cwd=folder, check=True
+        )
+        subprocess.run([BLOCKSIGHT, "report", "results.csv", "-o", "report.html"], cwd=folder, check=True)
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+        page = browser.new_page(viewport={"width": 1400, "height": 900}, offline=True)
+        page.goto(Path(folder, "report.html").as_uri())
+        page.locator("#changes button.link").first.click()
+        site = page.input_value("#search")
+        page.fill("#search", "")
+        page.locator(".opener", has_text=site).click()
+        page.mouse.move(0, 0)
+        bottom = page.evaluate("scrollY + byId('changes').closest('.pair').getBoundingClientRect().bottom")
+        clip = {"x": 0, "y": 0, "width": 1400, "height": bottom}
+        page.screenshot(path=Path(__file__).with_name("report.png"), full_page=True, clip=clip)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Results made to order, for reports."""
+
+from itertools import count
+
+from blocksight.results.write import writer_for
+from blocksight_transformer.result import Result
+
+_serial = count()
+
+
+def result(site, verdict, day=1, network="AS1", **fields):
+    """Each is a run of its own at a second of its own, unless `fields` say otherwise."""
+    serial = next(_serial)
+    blocked = verdict == "blocked"
+    defaults = {
+        "report_id": f"report-{serial}",
+        "measurement_uid": None,
+        "input": f"https://{site}/",
+        "domain": site,
+        "measurement_start_time": f"2024-01-{day:02} {serial % 24:02}:{serial // 24 % 60:02}:00",
+        "probe_cc": "IR",
+        "probe_asn": network,
+        "verdict": verdict,
+        "probability": 0.9 if blocked else 0.1,
+        "mechanism": "tcp.timeout" if blocked else "",
+        "reason": f"It was {verdict}.",
+        "http_status": 200 if verdict == "ok" else 0,
+        "model_version": "model-a",
+        "fingerprints_version": "prints-a",
+    }
+    return Result(**defaults | fields)
+
+
+def probe_run(verdicts, name="run", hour=5, **fields):
+    """One probe testing site-0.example, site-1.example and so on, in turn."""
+    return [
+        result(
+            f"site-{number}.example",
+            verdict,
+            **{
+                "report_id": name,
+                "measurement_start_time": f"2024-01-01 {hour:02}:{number // 60:02}:{number % 60:02}",
+            }
+            | fields,
+        )
+        for number, verdict in enumerate(verdicts)
+    ]
+
+
+def save(path, results):
+    writer_for(path)(results, path)
+    return path
