@@ -82,6 +82,12 @@ def test_standard_takes_both_and_calls_the_headless_service(tmp_path):
         start(cluster)
         assert classify(cluster, tritonclient.http) == classify(cluster, tritonclient.grpc, 8081)
 
+    for role in SERVICES:
+        hook = cluster.container(role).get("lifecycle", {}).get("preStop")
+        waits = [cluster.settings[role][name] for name in ("drain_delay_seconds", "grace_period_seconds")]
+        waits.append(int(hook["exec"]["command"][1]) if hook else 0)
+        assert sum(waits) < cluster.pods[role]["spec"]["terminationGracePeriodSeconds"]
+
     (headless,) = of_kind(objects, "Service")
     assert headless["spec"]["clusterIP"] == "None"
     hosts = [word for word in cluster.container("transformer")["args"] if word.startswith("--predictor_host")]

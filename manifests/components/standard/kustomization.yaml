@@ -29,9 +29,14 @@ patches:
       - op: add
         path: /spec/transformer/containers/0/env/-
         value: {name: BLOCKSIGHT_DRAIN_DELAY_SECONDS, value: "5"}
+      # The predictor's callers find it by DNS, which may be 30 s stale, and stay connected to a pod that
+      # says it is not ready. So it stays ready until DNS has dropped it, and then closes at once.
+      - op: add
+        path: /spec/predictor/containers/0/lifecycle
+        value: {preStop: {exec: {command: [sleep, "35"]}}}
       - op: add
         path: /spec/predictor/containers/0/env/-
-        value: {name: BLOCKSIGHT_DRAIN_DELAY_SECONDS, value: "5"}
+        value: {name: BLOCKSIGHT_DRAIN_DELAY_SECONDS, value: "0"}
   - target:
       kind: Deployment
       name: blocksight-worker

@@ -13,7 +13,7 @@ spec:
   transformer:
     scaleMetric: null
     scaleTarget: null
-    terminationGracePeriodSeconds: 45
+    terminationGracePeriodSeconds: 75
     autoScaling:
       metrics:
         - type: External
@@ -22,7 +22,7 @@ spec:
               backend: prometheus
               serverAddress: http://prometheus.monitoring:9090
               query: sum(avg_over_time(blocksight_requests_in_flight{component="transformer"}[1m]))
-            target: {type: Value, value: "2"} # for each pod
+            target: {type: Value, value: "1.5"} # for each pod
         - type: Resource
           resource:
             name: cpu
@@ -30,7 +30,7 @@ spec:
   predictor:
     scaleMetric: null
     scaleTarget: null
-    terminationGracePeriodSeconds: 45
+    terminationGracePeriodSeconds: 75
     autoScaling:
       metrics:
         - type: External
@@ -39,7 +39,7 @@ spec:
               backend: prometheus
               serverAddress: http://prometheus.monitoring:9090
               query: sum(avg_over_time(blocksight_requests_in_flight{component="predictor"}[1m]))
-            target: {type: Value, value: "2"} # for each pod
+            target: {type: Value, value: "1.5"} # for each pod
         - type: Resource
           resource:
             name: cpu
