@@ -19,7 +19,8 @@ spec:
     minReplicas: 1
     maxReplicas: 20
     scaleMetric: concurrency
-    scaleTarget: 2
+    # Requests in flight a pod, from `blocksight plan`.
+    scaleTarget: 1
     # Longer than the server's own 30 s, so that callers get its error. Also the time a pod has to stop.
     timeout: 90
     automountServiceAccountToken: false
@@ -78,7 +79,7 @@ spec:
     minReplicas: 1
     maxReplicas: 5
     scaleMetric: concurrency
-    scaleTarget: 2
+    scaleTarget: 1
     timeout: 90
     automountServiceAccountToken: false
     enableServiceLinks: false
