@@ -27,17 +27,23 @@ def batches_of(rows: int) -> list[FeatureMatrix]:
 
 
 def write_forest(target: Path) -> None:
-    """Noisy labels make the trees grow to their full depth, which the simulator's clean ones do not."""
-    from blocksight_training import export, fit
+    """XGBoost's plain trees on noisy labels. `blocksight train` prunes, and would give a smaller forest."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.pipeline import Pipeline
+    from xgboost import XGBClassifier
+
+    from blocksight_training import export
+    from blocksight_training.fit import as_frame
     from blocksight_training.recipe import Recipe
 
     features = random_features(20_000, seed=0)
-    random = np.random.default_rng(0)
-    censored = features[:, :4].sum(axis=1) + random.normal(0, 1, len(features)) > 2
-    sites = random.integers(0, 100, len(features)).astype(str)
-    recipe = Recipe(trees=TREES, depth=DEPTH)
-    pipeline = fit.fit(fit.Examples(features, censored, np.ones(len(features)), sites), recipe)
-    export.write(export.convert(pipeline, recipe, {}), pipeline, features[:1000], target)
+    censored = features[:, :4].sum(axis=1) + np.random.default_rng(0).normal(0, 1, len(features)) > 2
+    join = ColumnTransformer([("features", "passthrough", list(FEATURE_NAMES))])
+    trees = XGBClassifier(n_estimators=TREES, max_depth=DEPTH, learning_rate=0.1, base_score=0.5, n_jobs=1)
+    pipeline = Pipeline([("join", join), ("trees", trees)]).fit(as_frame(features), censored.astype(np.int64))
+    export.write(
+        export.convert(pipeline, Recipe(trees=TREES, depth=DEPTH), {}), pipeline, features[:1000], target
+    )
 
 
 class RuntimeAlone:

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 if sys.platform != "linux":
@@ -16,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT))
 
 from benchmarks import page, run  # noqa: E402
-from benchmarks.forest import RuntimeAlone, batches_of  # noqa: E402
+from benchmarks.forest import RuntimeAlone, batches_of, write_forest  # noqa: E402
 from benchmarks.load import drive, v2, workload  # noqa: E402
 
 from blocksight.planning.servers import predictor_flags, service  # noqa: E402
@@ -77,6 +78,15 @@ def test_large_requests_arrive_whole_and_fill_history(predictor, encoding, tmp_p
         last = workload.restamp(row, b"new", time.strftime("%Y-%m-%d", time.gmtime()).encode())
         reply = load.ask(workload.measurement_request(encoding, [last], ["features"]))
         assert v2.decode(encoding, reply)["features"][9] == 1
+
+
+def test_the_forest_has_300_trees_that_fill_most_of_depth_6(tmp_path):
+    write_forest(tmp_path / "forest.onnx")
+    graph = onnx.load(tmp_path / "forest.onnx").graph
+    (trees,) = [each.ints for node in graph.node for each in node.attribute if each.name == "nodes_treeids"]
+    nodes = np.bincount(trees)
+    assert len(nodes) == 300
+    assert 63 < nodes.mean() < nodes.max() <= 127
 
 
 def test_rows_are_dealt_into_batches_of_equal_weight():
