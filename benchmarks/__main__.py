@@ -40,6 +40,8 @@ def _arguments() -> argparse.Namespace:
 
 def _save(name: str, report: Report, arguments: argparse.Namespace) -> None:
     command = f"python -m benchmarks {name} --rounds {arguments.rounds} --seconds {arguments.seconds:g}"
+    if name == "peers" and set(arguments.peers) != set(PEERS):
+        command += f" --peers {' '.join(arguments.peers)}"
     if arguments.model:
         command += f" --model {arguments.model.name}"
     markdown = f"{report.markdown}\n\n`{command}` on {hardware_line()}."

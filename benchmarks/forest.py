@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from numpy.typing import ArrayLike
 
 from blocksight_core.schema import FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
 
@@ -63,7 +64,7 @@ class RuntimeAlone:
             runs += len(inputs)
         return (time.thread_time() - started) / runs * 1e6
 
-    def check(self, batch: FeatureMatrix, label: object, probabilities: object) -> None:
+    def check(self, batch: FeatureMatrix, label: ArrayLike, probabilities: ArrayLike) -> None:
         right = self._session.run(["label", "probabilities"], to_tensors(batch))
         for given, expected in zip((np.ravel(label), np.ravel(probabilities)), right, strict=True):
             if given.size != expected.size or not np.allclose(given, expected.ravel(), rtol=0, atol=1e-6):
