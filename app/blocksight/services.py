@@ -8,6 +8,7 @@ from pathlib import Path
 from blocksight_core.logs import configure_logging
 from blocksight_core.settings import ServerSettings
 from blocksight_predictor.settings import PredictorSettings, model_location
+from blocksight_transformer.adapters.allocator import reuse_large_buffers
 from blocksight_transformer.adapters.settings import PredictorLinkSettings, TransformerSettings
 
 
@@ -36,6 +37,8 @@ def run_transformer(
     fingerprints: Path | None,
     when_ready: Callable[[], None] | None = None,
 ) -> None:
+    reuse_large_buffers()
+
     from blocksight_core.protocol.headers import read_token
     from blocksight_transformer.adapters.examiner import Examiner
     from blocksight_transformer.adapters.predictor_client import PredictorClient
