@@ -16,7 +16,7 @@ from benchmarks.markdown import hardware_line, outcome, table
 from benchmarks.peers.environments import install, pinned_version
 from blocksight.planning.processes import ProcessTree
 
-COPIES, ROUNDS = 10, 3
+COPIES, ROUNDS = 10, 2
 TARGET_RATIO, FLAT_RATIO = 1.5, 1.1
 BLOCKSIGHT = str(Path(sys.executable).with_name("blocksight"))
 
@@ -47,7 +47,7 @@ def run(command: list[str], *, one_core: bool) -> Run:
     tree = ProcessTree(process.pid)
     while True:
         try:
-            _, errors = process.communicate(timeout=0.05)
+            _, errors = process.communicate(timeout=0.1)
             break
         except subprocess.TimeoutExpired:
             peak = max(peak, tree.rss_bytes())

@@ -1,5 +1,7 @@
 """Shows measurements' text on a terminal as text, never as markup or escape sequences."""
 
+import io
+
 from rich.console import Console
 from rich.text import Text
 
@@ -27,6 +29,8 @@ def plain(text: object, style: str = "") -> Text:
 
 def open_console(*, stderr: bool = False) -> Console:
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if isinstance(console.file, io.TextIOWrapper):
+        console.file.reconfigure(errors="backslashreplace")  # A site's name may not fit the locale.
     if not console.is_terminal:
         console.width = _PIPE_COLUMNS
     return console

@@ -1,5 +1,6 @@
 import csv
 import itertools
+import os
 from datetime import date
 
 import msgspec
@@ -113,7 +114,9 @@ def test_what_repeats_is_kept_apart_from_what_does_not(report):
     )
     assert {site.removesuffix(".example"): each.evidence for site, each in findings.items()} == {
         **dict.fromkeys(["days", "networks", "one-network", "http"], "repeated"),
-        "flaky": "sporadic", "once": "single", "twice": "single",
+        "flaky": "sporadic",
+        "once": "single",
+        "twice": "single",
     }
     days = findings["days.example"]
     assert days.counts == Counts(blocked=3, down=1, unknown=1)
@@ -129,8 +132,8 @@ def test_a_block_begins_and_ends_between_measured_days(report):
     days = {1: "ok", 2: "ok", 5: "blocked", 6: "blocked", 7: "unknown", 8: "blocked", 9: "ok", 10: "ok"}
     _, findings = report([result("a.example", verdict, day) for day, verdict in days.items()])
     assert findings["a.example"].changes == [
-        Change("began", date(2024, 1, 2), date(2024, 1, 5), "AS1"),
-        Change("ended", date(2024, 1, 8), date(2024, 1, 9), "AS1"),
+        Change("began", date(2024, 1, 2), date(2024, 1, 5), "AS1", 2),
+        Change("ended", date(2024, 1, 8), date(2024, 1, 9), "AS1", 2),
     ]
 
 
@@ -193,6 +196,11 @@ def test_the_command_prints_and_exports(tmp_path):
 def test_a_terminal_shows_text_as_text(tmp_path):
     shown = on_terminal("report", save(tmp_path / "r.csv", [result("[/]\x1b]0;x\x07", "blocked")]))
     assert r"[/]\x1b]0;x\x07" in shown and "\x1b]" not in shown
+
+
+def test_a_name_outside_the_locale_is_spelled_out(tmp_path):
+    path = save(tmp_path / "r.csv", [result("b\xfccher.example", "blocked")])
+    assert r"b\xfccher" in run("report", path, env=os.environ | {"PYTHONIOENCODING": "ascii"})[0]
 
 
 def test_measurements_are_not_results():

@@ -72,7 +72,7 @@ def test_it_shows_days_mechanisms_changes_and_outages(visit, url):
     assert page.inner_text("#mechanisms tbody").split() == ["dns.bogon", "40", "40", "tcp.timeout", "8", "1"]
     assert (
         " ".join(page.inner_text("#changes tbody").split())
-        == "news.example began 2024-01-03 and 2024-01-04 2 networks"
+        == "news.example began 2024-01-03 and 01-04 2 networks 6"
     )
     assert page.inner_text("#outages tbody").split()[0] == "AS3"
 
@@ -92,10 +92,12 @@ def test_sites_are_paged_filtered_and_searched(visit, url):
     page = visit(url)
     rows = page.locator("#grid tbody tr")
     assert rows.count() == 15
+    assert page.eval_on_selector("#grid", "grid => grid.scrollWidth <= grid.clientWidth")
     page.click("#grid >> text=Show all")
     assert rows.count() == 47
+    first = page.locator("#grid th.cell").all_inner_texts()
     page.click("#grid >> text=next")
-    assert page.locator("#grid th.cell").count() == 4
+    assert first and set(first).isdisjoint(page.locator("#grid th.cell").all_inner_texts())
     page.select_option("#evidence", "connection_failing")
     assert rows.count() == 6
     page.click("#networks >> text=AS10")

@@ -71,7 +71,7 @@ def find(database: Database) -> list[Finding]:
     """):
         key = country, site
         evidence = _evidence(distinct, support[key])
-        details = mechanisms[key], sorted(set(changed[key]), key=lambda each: (each.by, each)), reasons[key]
+        details = mechanisms[key], sorted(changed[key], key=lambda each: (each.by, each)), reasons[key]
         findings.append(Finding(*key, counts[key], evidence, *spread, *details))  # type: ignore[call-arg]
     return sorted(findings, key=_rank)
 

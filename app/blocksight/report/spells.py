@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 # In measurements that disagree with their spell. So a change needs two measurements on either side, and a
@@ -24,6 +25,8 @@ class Change(NamedTuple):
     after: date
     by: date
     network: str
+    measurements: int
+    """How many bear it out, on the side that has fewer."""
 
 
 def blocked_days(days: Sequence[Day]) -> list[bool]:
@@ -44,8 +47,12 @@ def blocked_days(days: Sequence[Day]) -> list[bool]:
 
 
 def changes(days: Sequence[Day], states: Sequence[bool], network: str) -> list[Change]:
+    spells = [
+        (state, [day for day, _ in run])
+        for state, run in groupby(zip(days, states, strict=True), lambda pair: pair[1])
+    ]
+    sizes = [sum(day.blocked if state else day.ok for day in spell) for state, spell in spells]
     return [
-        Change("began" if states[index] else "ended", days[index - 1].day, days[index].day, network)
-        for index in range(1, len(days))
-        if states[index] != states[index - 1]
+        Change("began" if state else "ended", before[-1].day, after[0].day, network, min(sides))
+        for ((_, before), (state, after)), sides in zip(pairwise(spells), pairwise(sizes), strict=True)
     ]

@@ -11,11 +11,12 @@ import msgspec
 from blocksight.results.cells import unguard
 from blocksight_core.errors import InvalidInputError
 from blocksight_transformer.files.entry import Damage, Entry
+from blocksight_transformer.files.json_rows import NOT_JSON
 from blocksight_transformer.files.reader import read_source
 from blocksight_transformer.files.sources import Source
 from blocksight_transformer.result import RESULT_FORMAT_VERSION, Verdict
 
-_CSV_HEADER = re.compile(r'(?:"?[\w ]*"?[,;\t])*?"?verdict"?([,;\t])')
+_CSV_HEADER = re.compile(r'(?:[\w "]*[,;\t])*?[ "]*verdict[ "]*([,;\t])', re.IGNORECASE)
 _MAX_CELL_CHARACTERS = 1 << 27
 _ADVICE = "report reads what 'blocksight classify' writes"
 
@@ -63,7 +64,12 @@ def read_results(source: Source) -> Iterator[Line]:
 def _json(source: Source) -> Iterator[Line]:
     for item in read_source(source):
         if isinstance(item, Damage):
-            raise InvalidInputError(f"{item}; {_ADVICE}" if "neither" in item.cause else str(item))
+            if item.cause == NOT_JSON:
+                raise InvalidInputError(
+                    f"{item.source}: this is not JSON Lines, Parquet, or CSV with the column names "
+                    f"in its first line; {_ADVICE}"
+                )
+            raise InvalidInputError(str(item))
         if isinstance(item, Entry):
             try:
                 line = _decode(item.document)
@@ -86,8 +92,8 @@ def _csv(source: Source, encoding: str, delimiter: str) -> Iterator[Line]:
     with open(source.path, encoding=encoding, errors="replace", newline="") as stream:
         reader = csv.reader(stream, delimiter=delimiter, strict=True)
         try:
-            names = next(reader)
-            for cells in filter(any, reader):
+            names = [name.strip().lower() for name in next(reader)]
+            for cells in (cells for cells in reader if "".join(cells).strip()):
                 where = f"{source.name}: line {reader.line_num}"
                 if len(cells) != len(names):
                     raise InvalidInputError(f"{where}: {len(cells)} cells under {len(names)} columns")

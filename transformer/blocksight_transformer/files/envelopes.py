@@ -6,6 +6,8 @@ import msgspec
 
 _POST_START = re.compile(rb'\s*\{\s*"(?:format|content)"')
 _API_KEY = b'"raw_measurement"'
+# The API's other fields are short, and searching every whole row would cost a tenth of a run.
+_API_KEY_WITHIN = 16 * 1024
 
 
 class _Envelope(msgspec.Struct, gc=False):
@@ -20,7 +22,7 @@ _DECODER = msgspec.json.Decoder(_Envelope)
 
 def unwrap(document: bytes, is_post: bool = False) -> tuple[bytes, str | None]:
     """Return the measurement, and the uid that its envelope gives it. Anything else comes back as it is."""
-    if not (is_post or _POST_START.match(document) or _API_KEY in document):
+    if not (is_post or _POST_START.match(document) or _API_KEY in document[:_API_KEY_WITHIN]):
         return document, None
     try:
         envelope = _DECODER.decode(document)

@@ -11,6 +11,8 @@ from blocksight_transformer.files.chunks import Chunks, peek
 from blocksight_transformer.files.entry import BrokenStreamError, NotJsonError
 
 MAX_ROW_BYTES = 128 * 1024 * 1024
+NOT_JSON = "this is neither JSON nor JSON in gzip, lz4 or tar"
+
 _LOOKAHEAD_BYTES = 8 * 1024 * 1024
 _LOOKAHEAD_LINES = 100
 _TOO_LARGE = f"a row is larger than {MAX_ROW_BYTES >> 20} MiB"
@@ -41,7 +43,7 @@ def split_documents(chunks: Chunks) -> Iterator[tuple[int, bytes]]:
         return _lines(chunks)
     if _JSON_START.match(head) or not head.removeprefix(BOM_UTF8).strip():
         return _Scanner(chunks).documents()
-    raise NotJsonError("this is neither JSON nor JSON in gzip, lz4 or tar")
+    raise NotJsonError(NOT_JSON)
 
 
 def _is_object(line: bytes) -> bool:

@@ -73,7 +73,8 @@ def _finding(finding: Finding, cells: list[int]) -> dict[str, Any]:
         "days": (finding.days_blocked, finding.days_tested),
         "mechanisms": [(printable(name), rows) for name, rows in finding.mechanisms.items()],
         "changes": [
-            (each.kind, str(each.after), str(each.by), printable(each.network)) for each in finding.changes
+            (each.kind, str(each.after), str(each.by), printable(each.network), each.measurements)
+            for each in finding.changes
         ],
         "reasons": [
             (

@@ -26,6 +26,7 @@ function siteDetail(country, site) {
       country.days.length > 0 && make("p", {}, explorerChart(country, site))),
     make("div", {},
       pagedTable(["Network", numberHead("Blocked"), "95% interval", numberHead("Undecided"), "By day"], networks, networkRow, 10),
-      quiet(outcomes), quiet(mechanisms),
-      site.changes.map(([kind, after, by, network]) => make("p", {}, badge(kind), ` on ${network} between ${after} and ${by}`))));
+      quiet(`${outcomes} · blocked on ${site.days[0]} of ${plural(site.days[1], "day")}`), quiet(mechanisms),
+      site.changes.map(([kind, after, by, network, rows]) => make("p", {}, badge(kind), ` on ${network} between ${after} and ${by} `,
+        make("small", {}, `rests on ${count(rows)}`)))));
 }

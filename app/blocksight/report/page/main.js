@@ -35,18 +35,19 @@ function changeTable(country) {
   const merged = [];
   for (const site of country.sites) {
     const latest = {};
-    for (const [kind, after, by, network] of site.changes) {
+    for (const [kind, after, by, network, rows] of site.changes) {
       let change = latest[kind];
-      if (!change || after >= change.by) merged.push((change = latest[kind] = { site, kind, after, by, networks: new Set() }));
-      Object.assign(change, { by, after: after < change.after ? after : change.after }).networks.add(network);
+      if (!change || after >= change.by) merged.push((change = latest[kind] = { site, kind, after, by, rows: 0, networks: new Set() }));
+      Object.assign(change, { by, rows: change.rows + rows, after: after < change.after ? after : change.after }).networks.add(network);
     }
   }
   if (!merged.length) return quiet("No block is seen to begin or end in these days.");
-  merged.sort((one, other) => other.by.localeCompare(one.by));
-  return pagedTable(["Site", "", "Between", "On"], merged, ({ site, kind, after, by, networks }) => make("tr", {},
+  merged.sort((one, other) => other.rows - one.rows);
+  return pagedTable(["Site", "", "Between", "On", numberHead("Rests on")], merged, ({ site, kind, after, by, networks, rows }) => make("tr", {},
     cell(make("button", { class: "link", click: () => showSites({ search: site.site }) }, make("bdi", {}, site.site))),
-    cell(badge(kind)), tightCell(`${after} and ${by}`),
-    make("td", { title: [...networks].join(", ") }, networks.size > 1 ? plural(networks.size, "network") : [...networks][0])), 10);
+    cell(badge(kind)), tightCell(`${after} and ${by.slice(0, 4) === after.slice(0, 4) ? by.slice(5) : by}`),
+    make("td", { class: "tight", title: [...networks].join(", ") }, networks.size > 1 ? plural(networks.size, "network") : [...networks][0]),
+    numberCell(rows)), 10);
 }
 
 function networkTable(country) {

@@ -1,5 +1,5 @@
 const EVIDENCE = ["repeated", "sporadic", "single", "connection_failing", "no_blocked_result"];
-const GRID_NETWORKS = 8;
+const MOST_COLUMNS = 12, FEWEST_COLUMNS = 3;
 
 function fillFilters(country) {
   const options = (id, all, entries) => byId(id).replaceChildren(
@@ -31,26 +31,28 @@ function chosenSites(country) {
   return search ? found.sort((one, other) => (other.site === search) - (one.site === search)) : found;
 }
 
-function drawGrid(country, firstColumn = 0) {
+function drawGrid(country, firstColumn = 0, room = MOST_COLUMNS) {
   const chosen = byId("network").value;
   const order = chosen ? [...new Set([Number(chosen), ...country.busiest])] : country.busiest;
-  const columns = order.slice(firstColumn, firstColumn + GRID_NETWORKS);
+  const columns = order.slice(firstColumn, firstColumn + room);
   const sites = chosenSites(country);
-  const heads = ["Site", "Evidence", numberHead("Blocked"), "95% interval", numberHead("Undecided"), numberHead("Networks"), numberHead("Days"), "Mechanism", "By day",
+  const heads = ["Site", "Evidence", numberHead("Blocked"), "95% interval", numberHead("Undecided"), numberHead("Networks"), "Mechanism", "By day",
     ...columns.map((index) => make("th", { class: "cell" }, country.networks[index][0]))];
-  const next = firstColumn + GRID_NETWORKS < order.length ? firstColumn + GRID_NETWORKS : 0;
-  const turner = order.length > GRID_NETWORKS && make("p", { class: "number quiet" },
+  const next = firstColumn + room < order.length ? firstColumn + room : 0;
+  const turner = order.length > columns.length && make("p", { class: "number quiet" },
     `Networks ${firstColumn + 1}–${firstColumn + columns.length} of ${order.length}, busiest first · `,
     make("button", { class: "link", click: () => drawGrid(country, next) }, next ? "next" : "back to the first"));
   const table = pagedTable(heads, sites, (site) => siteRow(country, site, columns), 15);
   const nothing = quiet(country.sites.length || byId("search").value ? "No site matches." : "No measurement shows blocking.");
   byId("grid").replaceChildren(sites.length ? make("div", {}, turner, table) : nothing);
+  const tooWide = byId("grid").scrollWidth > byId("grid").clientWidth;
+  if (tooWide && columns.length > FEWEST_COLUMNS) drawGrid(country, firstColumn, columns.length - 1);
 }
 
 function siteRow(country, site, columns) {
   const [blocked, ok] = site.counts;
   const common = [cell(badge(site.evidence)), ...rateCells(blocked, ok), numberCell(sum(site.counts) - blocked - ok)];
-  if (!site.cells) return make("tr", {}, cell(make("bdi", {}, site.site)), common, make("td", { colspan: columns.length + 4 }));
+  if (!site.cells) return make("tr", {}, cell(make("bdi", {}, site.site)), common, make("td", { colspan: columns.length + 3 }));
 
   const byNetwork = totals(site, "network");
   const networkCell = (index) => {
@@ -68,9 +70,9 @@ function siteRow(country, site, columns) {
   };
   const others = site.mechanisms.length - 1;
   const row = make("tr", { class: "site", click: toggle },
-    cell(opener), common, numberCell(site.networks.join("/")), numberCell(site.days.join("/")),
+    cell(opener), common, numberCell(site.networks.join("/")),
     tightCell(site.mechanisms[0]?.[0] ?? "", others > 0 && make("small", {}, ` +${others}`)),
-    cell(dayStrip(country, totals(site, "day"), columns.length > 5 ? 112 : 168)),
+    cell(dayStrip(country, totals(site, "day"), country.networks.length > 5 ? 98 : 168)),
     columns.map(networkCell));
   return row;
 }
