@@ -162,6 +162,8 @@ class UnreadableError(InvalidInputError):
 _decode_measurement = msgspec.json.Decoder(Measurement, strict=False).decode
 _decode_header = msgspec.json.Decoder(Header, strict=False).decode
 
+# Three bytes of "{}," decode to some 200. The count takes in braces in bodies, which stay far below it.
+_MOST_CONTAINERS = 750_000
 _BOM = b"\xef\xbb\xbf"
 # The first branch steps over escaped backslashes and whole pairs, so only a lone half reaches the group.
 _LONE_SURROGATE = re.compile(
@@ -172,6 +174,8 @@ _LONE_SURROGATE = re.compile(
 def read_measurement(document: Document) -> Measurement:
     """Decode one document, or raise `UnreadableError` with the cause."""
     data = document.encode(errors="replace") if isinstance(document, str) else document
+    if len(data) > 2 * _MOST_CONTAINERS:
+        _check_containers(bytes(data))
     try:
         measurement = _decode_measurement(data)
     except (ValueError, RecursionError):
@@ -180,6 +184,11 @@ def read_measurement(document: Document) -> Measurement:
     if not measurement.input or not isinstance(measurement.input, str):
         raise UnreadableError("The document has no input URL, so it is not a measurement.", measurement)
     return measurement
+
+
+def _check_containers(data: bytes) -> None:
+    if data.count(b"{") + data.count(b"[") > _MOST_CONTAINERS:
+        raise UnreadableError(f"The document opens more than {_MOST_CONTAINERS:,} objects and lists.")
 
 
 def _read_after_repair(data: bytes) -> Measurement:

@@ -52,6 +52,7 @@ VALUES = st.recursive(
         (measurement(header={"input": "ftp://harbour.example/"}), "not an HTTP or HTTPS URL"),
         (measurement(requests="many"), "$.test_keys.requests"),
         (measurement(header={"test_name": "dnscheck"}, queries=7), "'dnscheck'"),
+        (measurement(requests=[{}] * 800_000), "more than 750,000 objects"),
         (b'{"a":' + b"[" * 200_000, "nested too deeply"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
