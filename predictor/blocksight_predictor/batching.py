@@ -4,7 +4,8 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from threading import Thread
 from typing import NamedTuple
 
 from blocksight_core.protocol.features import Columns
@@ -15,6 +16,7 @@ from blocksight_core.scores import check_scores
 # Below this a run is over sooner than a second thread wakes, and waiting for it makes a fuller batch.
 _ROWS_WORTH_A_THREAD = 32
 _MAX_EXTRA_ROWS = 800
+_QUIET_PASSES = 3
 
 
 class _Job(NamedTuple):
@@ -23,6 +25,10 @@ class _Job(NamedTuple):
     runner: Runner
     queued: float
     answer: asyncio.Future[Scores]
+
+
+_Turn = Sequence[Sequence[_Job]]
+"""The batches that a thread takes at one time."""
 
 
 class _Run(NamedTuple):
@@ -37,8 +43,12 @@ class Batcher:
     """All of its state belongs to the event loop; a thread only runs the model."""
 
     def __init__(self, threads: int, max_rows: int, max_delay: float, metrics: Metrics) -> None:
-        self._pool = ThreadPoolExecutor(threads, "inference")
-        self._threads = self._idle_threads = threads
+        # Plain threads on a queue: an executor's futures and locks cost as much as scoring ten rows.
+        self._turns: SimpleQueue[tuple[_Turn, asyncio.AbstractEventLoop] | None] = SimpleQueue()
+        self._threads = [Thread(target=self._work, name="inference", daemon=True) for _ in range(threads)]
+        for thread in self._threads:
+            thread.start()
+        self._idle_threads = threads
         self._max_rows = max_rows
         self._max_delay = max_delay
         self._metrics = metrics
@@ -55,16 +65,25 @@ class Batcher:
         self._waiting.append(job)
         self._waiting_rows += job.rows
         if self._idle_threads and not self._dispatch_due:
-            # Not at once: requests that arrived together are decoded in this same turn of the loop.
-            self._dispatch_due = True
-            loop.call_soon(self._dispatch)
+            self._gather()
         return job.answer
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        for _ in self._threads:
+            self._turns.put(None)
+        for thread in self._threads:
+            thread.join()
+
+    def _gather(self, seen: int = -1, patience: int = _QUIET_PASSES) -> None:
+        """Let requests that have arrived reach the queue, which takes them a few passes of the loop."""
+        patience = patience - 1 if seen == self._waiting_rows else _QUIET_PASSES
+        self._dispatch_due = seen < 0 or (patience > 0 and 0 < self._waiting_rows < self._max_rows)
+        if self._dispatch_due:
+            asyncio.get_running_loop().call_soon(self._gather, self._waiting_rows, patience)
+        else:
+            self._dispatch()
 
     def _dispatch(self) -> None:
-        self._dispatch_due = False
         loop = asyncio.get_running_loop()
         while self._idle_threads and self._waiting:
             if self._waiting_rows < self._max_rows:
@@ -78,12 +97,12 @@ class Batcher:
             if turn := self._take_turn():
                 self._idle_threads -= 1
                 self._running_rows += sum(job.rows for jobs in turn for job in jobs)
-                self._pool.submit(self._run, turn, loop)
+                self._turns.put((turn, loop))
 
-    def _take_turn(self) -> list[list[_Job]]:
+    def _take_turn(self) -> _Turn:
         """Under a backlog a thread takes a few batches, since each switch to the loop empties the caches."""
         turn = [self._take_batch()]
-        share = self._waiting_rows // (2 * self._threads)
+        share = self._waiting_rows // (2 * len(self._threads))
         leave = self._waiting_rows - min(share, _MAX_EXTRA_ROWS)
         while (
             self._waiting_rows - max(self._max_rows, self._waiting[0].rows if self._waiting else 0) >= leave
@@ -105,15 +124,16 @@ class Batcher:
             self._waiting_rows -= self._waiting.popleft().rows
         return jobs
 
-    def _run(self, turn: Sequence[Sequence[_Job]], loop: asyncio.AbstractEventLoop) -> None:
-        runs = []
-        for jobs in turn:
-            run = _score(jobs)
-            if isinstance(run.result, Exception) and len(jobs) > 1:
-                runs += [_score([job]) for job in jobs]  # Only the request at fault fails.
-            else:
-                runs.append(run)
-        loop.call_soon_threadsafe(self._finish, runs)
+    def _work(self) -> None:
+        for turn, loop in iter(self._turns.get, None):
+            runs = []
+            for jobs in turn:
+                run = _score(jobs)
+                if isinstance(run.result, Exception) and len(jobs) > 1:
+                    runs += [_score([job]) for job in jobs]  # Only the request at fault fails.
+                else:
+                    runs.append(run)
+            loop.call_soon_threadsafe(self._finish, runs)
 
     def _finish(self, runs: Sequence[_Run]) -> None:
         stages = self._metrics.stage_seconds
@@ -136,7 +156,8 @@ class Batcher:
                     job.answer.set_exception(result)
         self._idle_threads += 1
         # After the replies, which would otherwise share a CPU and its caches with the next run.
-        asyncio.get_running_loop().call_soon(self._dispatch)
+        if self._waiting and not self._dispatch_due:
+            self._gather()
 
 
 def _score(jobs: Sequence[_Job]) -> _Run:

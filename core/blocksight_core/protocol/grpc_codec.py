@@ -18,7 +18,9 @@ CONTENT_FIELDS = {"FP32": "fp32_contents", "INT64": "int64_contents", "BYTES": "
 
 _PARSE_WHOLE_BELOW = 1 << 16
 _INPUTS, _RAW_INPUT_CONTENTS, _CONTENTS, _BYTES_CONTENTS = 5, 7, 5, 8
+_ID, _RAW_OUTPUT_CONTENTS = 3, 6
 _MAX_FIELDS = 1024
+_MAX_CACHED_BYTES = 2048
 
 
 def parse(kind: Any, data: bytes) -> Any:
@@ -37,8 +39,9 @@ def decode_request(data: bytes, contract: Contract) -> Request:
         message, raws, elements = _parse_in_place(data, contract.max_rows)
     if max(len(message.inputs), len(message.outputs)) > MAX_TENSORS:
         raise InvalidInputError(f"the request names more than {MAX_TENSORS} inputs or outputs")
-    inputs = message.inputs[:]
-    declared = tuple([(tensor.name, tensor.datatype, tuple(tensor.shape[:8])) for tensor in inputs])
+    inputs = tuple(message.inputs[:])
+    cacheable = raws and sum(map(len, inputs)) <= _MAX_CACHED_BYTES
+    declared, contents = (_read_inputs_cached if cacheable else _read_inputs)(inputs)
     signature, rows = contract.check(declared)
 
     values: dict[str, Any] = {}
@@ -46,10 +49,9 @@ def decode_request(data: bytes, contract: Contract) -> Request:
         last = f"; input '{declared[len(raws)][0]}' has none" if len(raws) < len(inputs) else ""
         raise InvalidInputError(f"there are {len(raws)} raw_input_contents for {len(inputs)} inputs{last}")
     for index, (name, datatype, _) in enumerate(declared):
-        tensor = inputs[index]
         if not raws:
-            values[name] = _read_typed(name, datatype, rows, tensor.contents, elements.get(index))
-        elif index in elements or (tensor.HasField("contents") and tensor.contents.ByteSize()):
+            values[name] = _read_typed(name, datatype, rows, contents[index], elements.get(index))
+        elif contents[index] or index in elements:
             raise InvalidInputError(f"input '{name}' has both contents and raw_input_contents")
         else:
             values[name] = read_raw(name, datatype, rows, raws[index])
@@ -65,14 +67,29 @@ def decode_request(data: bytes, contract: Contract) -> Request:
     )
 
 
-def _read_typed(name: str, datatype: str, rows: int, contents: Any, elements: Elements | None) -> Any:
+def _read_inputs(encoded: tuple[bytes, ...]) -> tuple[tuple[Declared, ...], list[dict[str, Any]]]:
+    """What each input declares, and its typed contents by field."""
+    tensors = [parse(messages.Tensor, each) for each in encoded]
+    declared = tuple([(tensor.name, tensor.datatype, tuple(tensor.shape[:8])) for tensor in tensors])
+    return declared, [
+        {field.name: values for field, values in each.contents.ListFields()} for each in tensors
+    ]
+
+
+# Beside raw contents, the inputs are the same bytes in every request with as many rows.
+_read_inputs_cached = lru_cache(maxsize=512)(_read_inputs)
+
+
+def _read_typed(
+    name: str, datatype: str, rows: int, contents: dict[str, Any], elements: Elements | None
+) -> Any:
     expected = CONTENT_FIELDS[datatype]
-    given = [field.name for field, _ in contents.ListFields()] + ["bytes_contents"] * bool(elements)
+    given = [*contents, "bytes_contents"] if elements else contents
     if wrong := [field for field in given if field != expected]:
         raise InvalidInputError(
             f"input '{name}' is {datatype}, so its data goes in {expected}, not {wrong[0]}"
         )
-    values = elements or getattr(contents, expected)
+    values = elements or contents.get(expected, ())
     check_count(name, rows, len(values))
     return values[:] if datatype == "BYTES" else pack_numbers(name, datatype, rows, values[:])
 
@@ -116,9 +133,13 @@ def _take(
 def encode_reply(model_name: str, request: Request, reply: Reply) -> bytes:
     tensors = [reply.outputs[name] for name in request.outputs]
     declared = tuple([(name, *describe(reply.outputs[name])) for name in request.outputs])
-    rest = messages.ModelInferResponse(id=request.id, raw_output_contents=map(write_raw, tensors))
-    # Two messages written one after the other read as their merger.
-    return _reply_head(model_name, reply.model_version, declared) + bytes(rest.SerializeToString())
+    # A message is its fields in any order, so the part that repeats is encoded once.
+    parts: list[bytes | memoryview] = [_reply_head(model_name, reply.model_version, declared)]
+    if request.id:
+        parts += wire.length_delimited(_ID, [request.id.encode()])
+    for tensor in tensors:
+        parts += wire.length_delimited(_RAW_OUTPUT_CONTENTS, [write_raw(tensor)])
+    return b"".join(parts)
 
 
 @lru_cache(maxsize=512)
@@ -136,11 +157,12 @@ def encode_request(
     version: str = "",
     request_id: str = "",
 ) -> bytes:
+    declared = [(name, *describe(tensor)) for name, tensor in tensors.items()]
     message = messages.ModelInferRequest(
         model_name=model_name,
         model_version=version,
         id=request_id,
-        inputs=_entries([(name, *describe(tensor)) for name, tensor in tensors.items()]),
+        inputs=[entry.SerializeToString() for entry in _entries(declared)],
         outputs=[{"name": name} for name in outputs],
         raw_input_contents=map(write_raw, tensors.values()),
     )

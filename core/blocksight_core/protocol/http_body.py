@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.protocol.call import Call
@@ -86,7 +85,7 @@ class _Inflater:
                 self.stream = isal_zlib.decompressobj(_WINDOW_BITS[self.encoding])
             try:
                 piece = self.stream.decompress(chunk, _INFLATE_STEP)
-            except IsalError:
+            except isal_zlib.error:  # type: ignore[misc]
                 raise InvalidInputError(f"the body is not valid {self.encoding}") from None
             plane.reserve(call, max(call.bytes, len(body) + len(piece)))
             body += piece

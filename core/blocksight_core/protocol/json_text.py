@@ -25,7 +25,7 @@ def too_deep(limit: int) -> InvalidInputError:
 
 def check_depth(text: Buffer, data: Iterable[msgspec.Raw], limit: int) -> None:
     """Check valid JSON outside `data`: those parts are most of the bytes, and their shapes bound them."""
-    if len(text) < 16_384 and _openings(bytes(text)) <= limit:
+    if len(text) < _BLOCK and _openings(bytes(text)) <= limit:
         return
     view, base, position = memoryview(text), _address(text), 0
     pieces = []
@@ -34,12 +34,13 @@ def check_depth(text: Buffer, data: Iterable[msgspec.Raw], limit: int) -> None:
         pieces.append(view[position:start])
         position = start + len(part)
     outside = b"".join([*pieces, view[position:]])
-    if _openings(outside) > limit and _depth(outside) > limit:
+    if outside.count(b"[") + outside.count(b"{") > limit and _depth(outside) > limit:
         raise too_deep(limit)
 
 
 def _openings(text: bytes) -> int:
-    return text.count(b"[") + text.count(b"{")
+    # `replace` skips ahead with memchr, where `count` looks at every byte.
+    return len(text) - len(text.replace(b"[", b"").replace(b"{", b""))
 
 
 def _address(buffer: Buffer) -> int:

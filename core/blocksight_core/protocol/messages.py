@@ -12,7 +12,8 @@ SERVICE = "inference.GRPCInferenceService"
 
 _TENSOR = "string name 1, string datatype 2, int64[] shape 3"
 _INFER = "string model_name 1, string model_version 2, string id 3, Parameter[] parameters 4"
-# Fields that are never read are left out. On the wire a map is a list of key and value pairs.
+# Fields that are never read are left out. On the wire a map is a list of key and value pairs, and a
+# message is bytes: a request's inputs are left as such, to be parsed as Tensors only when they are new.
 _MESSAGES = {
     "Flag": "bool value 1",
     "ModelRequest": "string name 1, string version 2",
@@ -32,7 +33,7 @@ _MESSAGES = {
     "Tensor": f"{_TENSOR}, Contents contents 5",
     "RequestedOutput": "string name 1",
     "ModelInferRequest": (
-        f"{_INFER}, Tensor[] inputs 5, RequestedOutput[] outputs 6, bytes[] raw_input_contents 7"
+        f"{_INFER}, bytes[] inputs 5, RequestedOutput[] outputs 6, bytes[] raw_input_contents 7"
     ),
     "ModelInferResponse": f"{_INFER}, Tensor[] outputs 5, bytes[] raw_output_contents 6",
 }

@@ -16,6 +16,7 @@ from blocksight_core.errors import InvalidInputError
 from blocksight_core.protocol.data_plane import DataPlane
 from blocksight_core.protocol.grpc_service import GrpcService
 from blocksight_core.protocol.grpc_transport import GrpcServer
+from blocksight_core.protocol.http_connection import HttpConnection
 from blocksight_core.protocol.model import ServedModel
 from blocksight_core.protocol.rest import RestApp
 from blocksight_core.protocol.sdk import ModelServer, PredictorConfig
@@ -126,7 +127,7 @@ class V2Server(ModelServer):
         config = uvicorn.Config(
             RestApp(self.dataplane),
             interface="asgi3",
-            http="httptools",
+            http=HttpConnection,
             ws="none",
             lifespan="off",
             log_config=None,
