@@ -1,5 +1,6 @@
 """`blocksight classify` on one core against merely loading the same files with oonidata, and its memory."""
 
+import gzip
 import os
 import subprocess
 import sys
@@ -60,7 +61,7 @@ def multiply(files: list[Path], folder: Path) -> tuple[list[Path], int]:
     """Each copy gets report ids of its own, so that history takes its rows as new."""
     copies, rows = list(files), 0
     for file in files:
-        text = igzip.decompress(file.read_bytes())
+        text = gzip.decompress(file.read_bytes())
         rows += len(text.splitlines())
         for copy in range(1, COPIES):
             copies.append(folder / f"{copy}-{file.name}")

@@ -52,8 +52,11 @@ def main() -> None:
         page.locator(".opener", has_text=site).click()
         page.mouse.move(0, 0)
         bottom = page.evaluate("scrollY + byId('changes').closest('.pair').getBoundingClientRect().bottom")
-        clip = {"x": 0, "y": 0, "width": 1400, "height": bottom}
-        page.screenshot(path=Path(__file__).with_name("report.png"), full_page=True, clip=clip)
+        page.screenshot(
+            path=Path(__file__).with_name("report.png"),
+            full_page=True,
+            clip={"x": 0, "y": 0, "width": 1400, "height": bottom},
+        )
 
 
 if __name__ == "__main__":

@@ -30,9 +30,7 @@ def classify(
     context: typer.Context,
     paths: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[PATH]...", help="Files, folders, or - for standard input.", show_default=False
-        ),
+        typer.Argument(metavar="PATH", help="Files, folders, or - for standard input.", show_default=False),
     ] = None,
     output: Annotated[
         Path | None,

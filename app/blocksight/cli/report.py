@@ -15,7 +15,7 @@ def report(
     context: typer.Context,
     results: Annotated[
         list[str],
-        typer.Argument(metavar="RESULTS...", help="What 'blocksight classify' wrote: files, folders or -."),
+        typer.Argument(metavar="RESULTS", help="What 'blocksight classify' wrote: files, folders or -."),
     ],
     output: Annotated[
         list[Path] | None,

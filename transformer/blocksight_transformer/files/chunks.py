@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import lz4.frame
-from isal import igzip_lib, isal_zlib
+from isal import igzip_lib
 
 from blocksight_transformer.files.entry import BrokenStreamError
 
@@ -15,6 +15,7 @@ Chunks = Iterator[bytes]
 
 CHUNK_BYTES = 128 * 1024
 _MAX_OUTPUT_BYTES = 1024 * 1024
+_CODEC_ERRORS: tuple[Any, ...] = (igzip_lib.IsalError, RuntimeError)
 _DECOMPRESSORS: dict[bytes, tuple[str, Callable[[], Any]]] = {
     b"\x1f\x8b": ("gzip", lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)),
     b"\x04\x22\x4d\x18": ("lz4", lz4.frame.LZ4FrameDecompressor),
@@ -86,7 +87,7 @@ def _inflate(chunks: Chunks, name: str, start: Callable[[], Any]) -> Chunks:
                 decompressor = start()
             try:
                 output = decompressor.decompress(data, _MAX_OUTPUT_BYTES)
-            except (isal_zlib.error, RuntimeError) as error:
+            except _CODEC_ERRORS as error:
                 raise _CorruptError(f"the {name} data is corrupt here or earlier") from error
             data = b""
             if decompressor.eof:
