@@ -40,9 +40,8 @@ def predictor_process(arguments: Sequence[str]) -> Iterator[None]:
             with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:
                 while process.poll() is None and not ending.wait(0.2):
                     pass
-                process.send_signal(signal.SIGINT)
                 try:
-                    process.wait(_STOP_SECONDS)
+                    process.communicate(timeout=_STOP_SECONDS)  # Closing its input tells it to stop.
                 except subprocess.TimeoutExpired:
                     process.kill()
             if not ending.wait(_RESTART_PAUSE_SECONDS):

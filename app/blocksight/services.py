@@ -1,7 +1,7 @@
 """Puts each service together from its parts. The imports are late: an image holds one service's libraries."""
 
+import os
 import signal
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +16,7 @@ def begin(server: ServerSettings) -> None:
     configure_logging(server.log_level)
     # Until the server takes these over there is nothing to drain, and as PID 1 we would ignore them.
     for sig in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(sig, lambda *_: sys.exit(0))
+        signal.signal(sig, lambda *_: os._exit(0))
 
 
 def run_predictor(server: ServerSettings, settings: PredictorSettings, model: Path | None) -> None:

@@ -43,6 +43,8 @@ def serve(
         grpc_port=grpc_port,
         max_request_bytes=ServerSettings.max_request_bytes,
         max_bytes_in_flight=None,
+        # If it gets SIGTERM too, as under systemd, it must outlast the transformer's drain.
+        drain_delay_seconds=server.drain_delay_seconds + server.grace_period_seconds,
     )
     arguments = [*to_flags(behind), *to_flags(predictor)]
     if model := model_location(model):

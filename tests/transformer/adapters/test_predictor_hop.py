@@ -1,5 +1,7 @@
 """What the transformer sends to its predictor, and what it makes of each answer."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from blocksight_core.errors import InvalidInputError
@@ -96,6 +98,27 @@ def test_calls_spread_over_every_address_of_a_name():
                 v2.infer(transformer, "grpc", INPUTS)
             assert len(first.calls) >= 5 and len(second.calls) >= 5
         assert all(v2.infer(transformer, "grpc", INPUTS).status == "OK" for _ in range(5))
+
+
+@pytest.mark.parametrize("hop", ["grpc-v2", "v2"])
+def test_a_draining_predictor_is_used_for_as_long_as_it_answers(hop):
+    with (
+        services.gated_predictor("--drain_delay_seconds", 600) as predictor,
+        services.transformer(predictor, protocol=hop) as transformer,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        with predictor.gate.closed():
+            held = pool.submit(v2.infer, transformer, "grpc", INPUTS)
+            wait_until(predictor.gate.runs, "the held call")
+            predictor.process.terminate()
+            # The transformer's checks are the only requests that get past the gate.
+            wait_until(
+                lambda: predictor.metric("blocksight_requests_total", outcome="ok") >= 4, "four checks"
+            )
+        assert held.result().status == "OK"
+        assert v2.infer(transformer, "binary", INPUTS).status == transformer.status("/v2/health/ready") == 200
+        assert predictor.stop() == 0
+        transformer.wait_status("/v2/health/ready", 503)
 
 
 def test_a_killed_predictor_is_survived_on_either_hop():

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
+import numpy as np
+
 from blocksight_core.errors import (
     BlocksightError,
     DeadlineError,
@@ -16,7 +18,7 @@ from blocksight_core.protocol import headers
 from blocksight_core.protocol.call import Call
 from blocksight_core.protocol.replies import read_scores
 from blocksight_core.runner import Scores
-from blocksight_core.schema import MODEL_NAME, STATUS_FEATURE, Tensors
+from blocksight_core.schema import FEATURE_NAMES, MODEL_NAME, STATUS_FEATURE, Tensors, to_tensors
 from blocksight_transformer.adapters.address import Address
 from blocksight_transformer.adapters.predictor_links import Errand, GrpcLink, Link, RestLink
 from blocksight_transformer.adapters.settings import PredictorLinkSettings
@@ -26,7 +28,8 @@ logger = logging.getLogger(__name__)
 _LINKS: dict[str, type[GrpcLink | RestLink]] = {"grpc-v2": GrpcLink, "v2": RestLink}
 _PROBE_TIMEOUT_SECONDS = 2.0
 _PAUSE_WHILE_READY, _PAUSE_WHILE_AWAY = 0.5, 0.1
-_RETRY_PAUSE_SECONDS = 0.02
+_RETRY_PAUSE_SECONDS = 0.05
+_NO_ROWS = to_tensors(np.empty((0, len(FEATURE_NAMES)), np.float32))
 
 
 class PredictorClient:
@@ -103,14 +106,28 @@ class PredictorClient:
         for route in self._routes[: None if self.trouble else 1]:
             protocol, name = route
             try:
-                errand = Errand(name, _PROBE_TIMEOUT_SECONDS, self._credentials)
-                self.version = await self._link(protocol).version_if_ready(errand) or self.version
+                await self._check(
+                    self._link(protocol), Errand(name, _PROBE_TIMEOUT_SECONDS, self._credentials)
+                )
             except BlocksightError as error:
                 errors.append(error)
             else:
                 self._routes.sort(key=route.__ne__)
                 return None
         return f"the predictor is unavailable: {max(errors, key=_how_telling)}"
+
+    async def _check(self, link: Link, errand: Errand) -> None:
+        try:
+            self.version = await link.version_if_ready(errand) or self.version
+        except UnavailableError as error:
+            link.look_for_other_pods()
+            if self.trouble:
+                raise
+            # A pod that is being replaced is not ready, yet answers until the next one can be found.
+            try:
+                await link.infer(_NO_ROWS, errand)
+            except BlocksightError:
+                raise error from None
 
     def _link(self, protocol: str) -> Link:
         if protocol not in self._links:

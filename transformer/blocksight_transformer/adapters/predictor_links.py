@@ -1,6 +1,7 @@
 """The transformer's two ways to reach a predictor. Cancelling a call cancels it there too."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -16,6 +17,8 @@ from blocksight_core.protocol.replies import read_rest_error, read_rest_reply
 from blocksight_core.schema import Tensors
 from blocksight_transformer.adapters import grpc_channel
 from blocksight_transformer.adapters.address import Address
+
+_REOPEN_SECONDS = 1.0
 
 
 class Errand(NamedTuple):
@@ -35,12 +38,16 @@ class Link(Protocol):
         """The model's version, which may be empty. Raises a BlocksightError unless it is ready."""
         ...
 
+    def look_for_other_pods(self) -> None: ...
+
     async def close(self) -> None: ...
 
 
 class GrpcLink:
     def __init__(self, address: Address) -> None:
+        self._address = address
         self._channel = grpc_channel.open_channel(grpc.aio, address)
+        self._opened = time.monotonic()
 
     async def infer(self, tensors: Tensors, errand: Errand) -> Reply:
         request = grpc_codec.encode_request(
@@ -55,11 +62,19 @@ class GrpcLink:
         reply = await self._call("ModelMetadata", request, errand)
         return _newest(grpc_codec.parse(messages.ModelMetadataResponse, reply).versions[:])
 
+    def look_for_other_pods(self) -> None:
+        """A connected channel never resolves its name again. The old one closes after its last call."""
+        connected = self._channel.get_state() == grpc.ChannelConnectivity.READY
+        if connected and time.monotonic() - self._opened > _REOPEN_SECONDS:
+            self._channel = grpc_channel.open_channel(grpc.aio, self._address)
+            self._opened = time.monotonic()
+
     async def close(self) -> None:
         await self._channel.close()
 
     async def _call(self, name: str, request: bytes, errand: Errand) -> bytes:
-        method = grpc_channel.method(self._channel, name)
+        channel = self._channel  # Held, so that it outlives its replacement for as long as this call does.
+        method = grpc_channel.method(channel, name)
         try:
             return bytes(
                 await method(request, timeout=errand.timeout, metadata=tuple(errand.headers.items()))
@@ -73,7 +88,7 @@ class RestLink:
         self._address = address
         self._origin = f"{'https' if address.tls else 'http'}://{address.authority}"
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+            connector=aiohttp.TCPConnector(limit=0, ttl_dns_cache=1), cookie_jar=aiohttp.DummyCookieJar()
         )
 
     async def infer(self, tensors: Tensors, errand: Errand) -> Reply:
@@ -88,6 +103,9 @@ class RestLink:
             return _newest(msgspec.json.decode(content).get("versions"))
         except (msgspec.DecodeError, AttributeError):
             raise UnavailableError("it does not speak v2") from None
+
+    def look_for_other_pods(self) -> None:
+        """A draining predictor closes each connection itself, and a new one looks the name up."""
 
     async def close(self) -> None:
         await self._session.close()
