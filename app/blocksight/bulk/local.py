@@ -26,8 +26,9 @@ from blocksight_transformer.result import Result
 # History records a batch before it reads, so for rows out of time order this number is part of the result.
 BATCH_ROWS = 1000
 
-_WHOLE_FILE_BYTES = 16 * 1024 * 1024
-_PARCEL_ROWS, _PARCEL_BYTES = 250, 2 * 1024 * 1024
+# A whole file's rows are held at once, without their bodies.
+_WHOLE_FILE_BYTES = 32 * 1024 * 1024
+_PARCEL_ROWS, _PARCEL_BYTES = 250, 1024 * 1024
 _BYTES_WORTH_A_POOL = 8 * 1024 * 1024
 
 
