@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.services import Service
 
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
+from support.services import Service
 
 ROOT = Path(__file__).parents[1]
 UV = [sys.executable, "-m", "uv", "--quiet", "--native-tls"]

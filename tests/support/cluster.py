@@ -50,6 +50,7 @@ class Cluster(ExitStack):
         self.objects, self.pods = objects, pod_templates(objects)
         self._folder, self._secrets = folder, secrets or {}
         self._local_ports = {}
+        self.settings = {}
 
     def container(self, role):
         (container,) = self.pods[role]["spec"]["containers"]
@@ -101,6 +102,8 @@ class Cluster(ExitStack):
         arguments = [expand(argument, variables) for argument in arguments]
         settings = parse_settings(command, arguments, variables)
         assert settings["host"] == "0.0.0.0", "probes and Services reach a pod from outside"
+
+        self.settings[role] = settings
 
         # Of a flag given twice, the last counts.
         arguments.append("--host=127.0.0.1")
