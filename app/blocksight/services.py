@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
+from blocksight_core.cpus import wake_without_preempting
 from blocksight_core.logs import configure_logging
 from blocksight_core.settings import ServerSettings
 from blocksight_predictor.settings import PredictorSettings, model_location
@@ -20,6 +21,8 @@ def begin(server: ServerSettings) -> None:
 
 
 def run_predictor(server: ServerSettings, settings: PredictorSettings, model: Path | None) -> None:
+    wake_without_preempting()
+
     from blocksight_core.protocol.server import V2Server
     from blocksight_predictor.kserve_model import Predictor
     from blocksight_predictor.model_watch import ModelWatch

@@ -95,6 +95,8 @@ def _flood(
             sample = open_loop(workload, servers, rate, seconds, flood_callers)
         finally:
             over.set()
+    # The machine's speed drifts, so the flood is judged against the capacity on both sides of it.
+    peaks.append(run.saturate(workload, servers, callers, run.rounds))
     return Flood(
         service,
         workload.encoding,
