@@ -52,11 +52,11 @@ def measure(run: Run) -> Report:
     for encoding in _ENCODINGS:
         with run.predictor() as predictor:
             workload = tensor_workload(predictor.ports, encoding, batches_of(FULL_BATCH))
-            floods.append(_flood(run, "predictor", workload, [predictor], PREDICTOR_CALLERS, 512))
+            floods.append(_typical_flood(run, "predictor", workload, [predictor], PREDICTOR_CALLERS, 512))
     for encoding in _ENCODINGS:
         with run.both_services() as both:
             workload = FreshRequests(encoding, run.real_batches).to(both[0].ports)
-            floods.append(_flood(run, "transformer", workload, both, TRANSFORMER_CALLERS, 128))
+            floods.append(_typical_flood(run, "transformer", workload, both, TRANSFORMER_CALLERS, 128))
     lines = [
         [
             each.service,
@@ -82,10 +82,21 @@ def measure(run: Run) -> Report:
     return Report("\n\n".join([table(header, lines), *failures]), targets)
 
 
+def _typical_flood(
+    run: Run, service: str, workload: Workload, servers: Sequence[Server], callers: int, flood_callers: int
+) -> Flood:
+    """Of three, the one with the median goodput, or one that lost a request; with the worst of the rest."""
+    run.saturate(workload, servers, callers)
+    floods = [_flood(run, service, workload, servers, callers, flood_callers) for _ in range(3)]
+    median = sorted(floods, key=lambda each: each.goodput_kept)[1]
+    return max([median, *floods], key=lambda each: each.lost)._replace(
+        liveness_p99_ms=max(each.liveness_p99_ms for each in floods), peak_rss_mb=floods[-1].peak_rss_mb
+    )
+
+
 def _flood(
     run: Run, service: str, workload: Workload, servers: Sequence[Server], callers: int, flood_callers: int
 ) -> Flood:
-    run.saturate(workload, servers, callers)
     peaks = Rounds([run.saturate(workload, servers, callers, run.rounds)])
     rate, seconds = _FACTOR * peaks.requests_a_second, 3 * run.rounds * run.seconds
     over = threading.Event()

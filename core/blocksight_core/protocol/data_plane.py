@@ -44,6 +44,7 @@ class DataPlane:
         self.closed = False
         self.calls: set[Call] = set()
         self.bytes_in_flight = 0
+        self.why_full = f"{settings.max_requests_in_flight} requests are in flight; try again shortly"
         self._token = headers.read_token(settings.token_file)
         self.server_metadata = {
             "name": "blocksight",
@@ -88,6 +89,17 @@ class DataPlane:
             "outputs": self.model.get_output_types(),
         }
 
+    def shed(self, protocol: str) -> bool:
+        """Whether to refuse a call unseen. In a flood, `admit` would spend too much on each refusal."""
+        shed = self._full and not self.closed and not self.settings.access_log
+        if shed:
+            self.metrics.requests[protocol, outcomes.OVERLOADED.name] += 1
+        return shed
+
+    @property
+    def _full(self) -> bool:
+        return len(self.calls) >= self.settings.max_requests_in_flight
+
     @contextmanager
     def admit(
         self, protocol: str, request_headers: Mapping[str, Any], timeout: float = math.inf
@@ -99,8 +111,8 @@ class DataPlane:
             self.authenticate(request_headers)
             if self.closed:
                 raise UnavailableError("the server is shutting down")
-            if len(self.calls) >= self.settings.max_requests_in_flight:
-                raise OverloadedError(f"{len(self.calls)} requests are in flight; try again shortly")
+            if self._full:
+                raise OverloadedError(self.why_full)
             self.calls.add(call)
             call.limit(min(timeout, self.settings.request_timeout_seconds))
             yield call

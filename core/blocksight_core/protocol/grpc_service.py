@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Coroutine
 from typing import Any
 
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
@@ -38,7 +39,14 @@ class GrpcService:
             b"/grpc.health.v1.Health/Watch": self._watch,
         }
 
-    async def handle(self, rpc: Rpc) -> None:
+    def handle(self, rpc: Rpc) -> Coroutine[Any, Any, None] | None:
+        """The work that answers the call, or None if it has been refused at once."""
+        if rpc.method == _INFER and self._plane.shed("grpc"):
+            rpc.finish(None, outcomes.OVERLOADED.grpc_code, self._plane.why_full)
+            return None
+        return self._answer(rpc)
+
+    async def _answer(self, rpc: Rpc) -> None:
         if (method := self._methods.get(rpc.method)) is None:
             rpc.finish(None, "UNIMPLEMENTED", "there is no such method; this server speaks v2 inference")
             return

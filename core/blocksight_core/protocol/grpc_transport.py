@@ -69,7 +69,7 @@ class Rpc:
 
 class GrpcServer:
     def __init__(
-        self, handle: Callable[[Rpc], Coroutine[Any, Any, None]], options: Mapping[str, int]
+        self, handle: Callable[[Rpc], Coroutine[Any, Any, None] | None], options: Mapping[str, int]
     ) -> None:
         self._handle = handle
         self._loop = asyncio.get_running_loop()
@@ -132,14 +132,13 @@ class GrpcServer:
             else:
                 if not self._stopping:
                     self._invite()
-                if event.success:
-                    rpc = Rpc(event, self._loop)
-                    self._tasks[rpc] = self._loop.create_task(self._serve(rpc))
+                if event.success and (work := self._handle(rpc := Rpc(event, self._loop))):
+                    self._tasks[rpc] = self._loop.create_task(self._serve(rpc, work))
 
-    async def _serve(self, rpc: Rpc) -> None:
+    async def _serve(self, rpc: Rpc, work: Coroutine[Any, Any, None]) -> None:
         watch = self._loop.call_later(_WATCH_AFTER_SECONDS, rpc.watch, self._tasks[rpc])
         try:
-            await self._handle(rpc)
+            await work
         finally:
             watch.cancel()
             del self._tasks[rpc]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from blocksight_core.errors import BlocksightError, NotFoundError, UnavailableError
+from blocksight_core.errors import BlocksightError, NotFoundError, OverloadedError, UnavailableError
 from blocksight_core.protocol import headers, openapi, outcomes, rest_codec
 from blocksight_core.protocol.call import Call
 from blocksight_core.protocol.data_plane import DataPlane
@@ -39,6 +39,7 @@ def _json(content: Any, status: int = 200, **extra_headers: str) -> Response:
 class RestApp:
     def __init__(self, plane: DataPlane) -> None:
         self._plane = plane
+        self._refusal = _error_response(OverloadedError(plane.why_full))
         self._watchers: dict[Call, asyncio.Task[None]] = {}
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
@@ -72,6 +73,8 @@ class RestApp:
         if action == "/infer":
             if method != "POST":
                 return _json({"error": "inference takes POST"}, 405, allow="POST")
+            if self._plane.shed("rest"):
+                return self._refusal._replace(headers=dict(self._refusal.headers))
             return await self._infer(name, version, request_headers, receive)
         if not model_route:
             response = self._server_route(path.removesuffix("/"), request_headers)
