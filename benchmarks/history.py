@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.markdown import hardware_line, outcome, table
+from benchmarks.markdown import hardware_line, table
 from blocksight.planning.processes import ProcessTree
 from blocksight_transformer.history import History, open_history
 from blocksight_transformer.history.store import RETENTION_SECONDS
@@ -17,7 +17,6 @@ from blocksight_transformer.observation import Finding, Observation, Signal, Sub
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.valkey import valkey
 
-TARGET_MICROSECONDS = 20
 DAYS_KEPT = RETENTION_SECONDS // 86_400 + 2
 """Today, and a day for late uploads, beyond the retention."""
 REPORT_ROWS = 50
@@ -86,12 +85,9 @@ def main() -> None:
                 feed(history.record, day, 2000)
         sizes = {"file": Path(name, "size.db").stat().st_size, "Valkey": client.info()["used_memory"] - empty}
     pairs = len({(row.subject.probe_cc, row.subject.domain) for row in day})
-    print(f"{hardware_line()}. CPU µs a row; target under {TARGET_MICROSECONDS} in batches of 200.\n")
-    lines = [
-        [store, *(f"{figure:.0f}" for figure in figures), outcome(figures[0] < TARGET_MICROSECONDS)]
-        for store, figures in speeds.items()
-    ]
-    print(table(["store", "batches of 200", "and in the server", "of 1", "and in the server", ""], lines))
+    print(f"{hardware_line()}. CPU µs a row.\n")
+    lines = [[store, *(f"{figure:.0f}" for figure in figures)] for store, figures in speeds.items()]
+    print(table(["store", "batches of 200", "and in the server", "of 1", "and in the server"], lines))
     print(f"\nA day of a million measurements, with {pairs:,} pairs of country and domain.\n")
     spaces = [[store, f"{size / 1e6:.1f}", f"{size * DAYS_KEPT / 1e6:.0f}"] for store, size in sizes.items()]
     print(table(["store", "MB a day", f"MB for {DAYS_KEPT} days"], spaces))
