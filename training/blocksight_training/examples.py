@@ -18,7 +18,12 @@ class Examples(NamedTuple):
         return Examples(self.features[which], self.censored[which], self.weights[which], self.sites[which])
 
     def joined_with(self, other: "Examples") -> "Examples":
-        return Examples(*(np.concatenate(columns) for columns in zip(self, other, strict=True)))
+        return Examples(
+            np.concatenate([self.features, other.features]),
+            np.concatenate([self.censored, other.censored]),
+            np.concatenate([self.weights, other.weights]),
+            np.concatenate([self.sites, other.sites]),
+        )
 
     def class_counts(self) -> dict[str, int]:
         censored = int(self.censored.sum())
