@@ -3,16 +3,16 @@
 import logging
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from blocksight.ports import free_ports
+
 logger = logging.getLogger(__name__)
 
-LOOPBACK = "127.0.0.1"
 
 _ENTRY_POINT = "from blocksight.cli.main import main; main()"
 _RESTART_PAUSE_SECONDS = 1.0
@@ -20,11 +20,7 @@ _STOP_SECONDS = 10.0
 
 
 def free_port_pair(taken: Sequence[int]) -> tuple[int, int]:
-    listeners = [socket.create_server((LOOPBACK, 0)) for _ in range(2 + len(taken))]
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
-    first, second, *_ = (port for port in ports if port not in taken)
+    first, second, *_ = (port for port in free_ports(2 + len(taken)) if port not in taken)
     return first, second
 
 

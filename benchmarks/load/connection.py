@@ -4,7 +4,7 @@ import socket
 import struct
 from typing import Literal, NamedTuple
 
-from blocksight.planning.servers import LOOPBACK
+from blocksight.ports import LOOPBACK
 
 # Longer than the servers' own time-out, so that their answer comes first.
 TIMEOUT_SECONDS = 40

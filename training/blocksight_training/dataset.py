@@ -14,7 +14,6 @@ from blocksight_core.errors import InvalidInputError, UnavailableError
 from blocksight_core.schema import FEATURE_NAMES
 from blocksight_training.examples import Examples
 from blocksight_training.labels import Candidate, Label, match_labels, read_labels
-from blocksight_training.labels.times import measurement_time
 from blocksight_training.simulate import simulate
 from blocksight_training.split import UNDATED, sites_of
 from blocksight_training.wording import count_of, some_of
@@ -24,6 +23,7 @@ from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.history import open_history
 from blocksight_transformer.observation import Observation, Row
 from blocksight_transformer.pipeline import Batch, Pipeline
+from blocksight_transformer.times import measurement_time
 
 _ROWS_AN_EXCHANGE = 1000
 

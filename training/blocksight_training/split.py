@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from publicsuffixlist import PublicSuffixList
 
 from blocksight_training.examples import Examples
-from blocksight_transformer.evidence.hosts import is_address
+from blocksight_transformer.evidence.hosts import registered_domain
 
 HELD_OUT_FOLDS = 3
 EARLY_SHARE = 0.7
@@ -22,9 +21,8 @@ class Split(NamedTuple):
 
 def sites_of(domains: Iterable[str | None]) -> NDArray[np.str_]:
     """The registered domain of each host, so that `www.example.org` goes where `example.org` goes."""
-    suffixes = PublicSuffixList(only_icann=True)
     hosts = [domain or "" for domain in domains]
-    sites = {host: host if is_address(host) else suffixes.privatesuffix(host) or host for host in set(hosts)}
+    sites = {host: registered_domain(host) for host in set(hosts)}
     return np.array([sites[host] for host in hosts], np.str_)
 
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_transformer.evidence.hosts import parse_url
 from blocksight_transformer.observation import Subject
 from blocksight_transformer.result import Result
+from blocksight_transformer.times import measurement_time
 
 Names = str | int | Iterable[str | int] | None
 
@@ -57,12 +58,8 @@ class Selection:
         return not (self.since or self.until) or self._keeps_time(row.measurement_start_time)
 
     def _keeps_time(self, text: str | None) -> bool:
-        try:
-            moment = datetime.fromisoformat(text or "")
-            day = (moment.astimezone(UTC) if moment.tzinfo else moment).date()
-        except (ValueError, OverflowError):
-            return False
-        return (self.since or date.min) <= day < (self.until or date.max)
+        moment = measurement_time(text)
+        return moment is not None and (self.since or date.min) <= moment.date() < (self.until or date.max)
 
 
 def _split(names: Names) -> list[str]:

@@ -10,7 +10,8 @@ import typer
 from blocksight import services
 from blocksight.cli.options import FingerprintsOption, HistoryOption, ModelOption
 from blocksight.cli.settings_flags import settings_flags, to_flags
-from blocksight.predictor_process import LOOPBACK, free_port_pair, predictor_process
+from blocksight.ports import LOOPBACK
+from blocksight.predictor_process import free_port_pair, predictor_process
 from blocksight_core.settings import ServerSettings
 from blocksight_predictor.settings import PredictorSettings, model_location
 from blocksight_transformer.adapters.settings import PredictorLinkSettings, TransformerSettings

@@ -13,8 +13,9 @@ from typing import TypeVar
 import numpy as np
 
 from blocksight.planning.fresh import restamp, stamps
-from blocksight.planning.servers import LOOPBACK, Server, predictor_flags, service
+from blocksight.planning.servers import Server, predictor_flags, service
 from blocksight.planning.sizing import Costs
+from blocksight.ports import LOOPBACK
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.runner import Runner
 from blocksight_core.schema import FeatureMatrix, to_tensors

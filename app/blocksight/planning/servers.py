@@ -1,13 +1,12 @@
 """Starts servers on loopback for the length of a measurement."""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from typing import IO, NamedTuple
@@ -15,9 +14,9 @@ from typing import IO, NamedTuple
 import psutil
 
 from blocksight.planning.processes import ProcessTree
+from blocksight.ports import LOOPBACK, free_ports
 from blocksight_core.errors import UnavailableError
 
-LOOPBACK = "127.0.0.1"
 READY_PATH = "/v2/health/ready"
 # -P: a module in the working folder must not stand in for a library.
 _BLOCKSIGHT = (sys.executable, "-P", "-c", "from blocksight.cli.main import main; main()")
@@ -63,13 +62,6 @@ class Server:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self.process.wait()
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as held:
-        return [
-            held.enter_context(socket.create_server((LOOPBACK, 0))).getsockname()[1] for _ in range(count)
-        ]
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from blocksight.results.read import Line, read_results
 from blocksight_core.errors import InvalidInputError
 from blocksight_transformer.evidence.hosts import parse_url
 from blocksight_transformer.files.sources import Source
+from blocksight_transformer.times import measurement_time
 
 _BATCH_ROWS = 20_000
 _FIRST_TIME = datetime(2012, 1, 1)
@@ -90,9 +91,7 @@ def _host(url: str | None) -> str:
 
 def _time(text: str | None, latest: datetime) -> datetime | None:
     """In UTC; None for a time that cannot be read or cannot be true."""
-    try:
-        moment = datetime.fromisoformat(text or "")
-        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
+    if (moment := measurement_time(text)) is None:
         return None
+    moment = moment.replace(tzinfo=None)
     return moment if _FIRST_TIME <= moment <= latest else None

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_training.labels.label import Label, Labels
-from blocksight_training.labels.times import measurement_time
 from blocksight_training.wording import count_of, some_of
 from blocksight_transformer.observation import Subject
+from blocksight_transformer.times import measurement_time
 
 
 class Candidate(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dateutil import parser
 
 from blocksight_core.errors import InvalidInputError
+from blocksight_transformer.times import in_utc
 
 _SERIAL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _SECOND = timedelta(seconds=1)
@@ -18,14 +19,6 @@ _DEFAULTS = (datetime(2000, 1, 1, 0, 0, 0), datetime(2004, 3, 2, 1, 1, 1))
 class Span(NamedTuple):
     start: datetime
     end: datetime
-
-
-def measurement_time(text: str | None) -> datetime | None:
-    """A measurement's own start time, which OONI gives in UTC."""
-    try:
-        return _in_utc(datetime.fromisoformat(text or ""))
-    except (ValueError, OverflowError):
-        return None
 
 
 def read_spans(text: str) -> tuple[Span, ...]:
@@ -63,7 +56,7 @@ def _spelt_span(text: str, day_first: bool) -> Span:
         length = timedelta(hours=1)
     else:
         length = timedelta(minutes=1) if one.second != other.second else _SECOND
-    start = _in_utc(one).replace(microsecond=0)
+    start = in_utc(one).replace(microsecond=0)
     return Span(start, start + length)
 
 
@@ -71,7 +64,3 @@ def _offset(zone: str | None, offset: int | None) -> int:
     if zone and offset is None:
         raise ValueError("a zone's abbreviation can stand for several offsets")
     return offset or 0
-
-
-def _in_utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -99,7 +99,7 @@ def _weigh_failure(
         return OTHER_PAGE, Finding(Signal.INCONCLUSIVE, reason)
     if stop.failure in _PROBES_OWN or (stop.failure is Failure.STALE_CERTIFICATE and not dns.mismatch > 0):
         return nan, Finding(Signal.INCONCLUSIVE, reason, f"dns.{dns.how}" if false_answer else "")
-    # An unproven first answer does not explain a failure on a later hop.
+    # Only an answer that is known to be false takes the blame for the failure after it.
     return 0.0, _diverged(reason, mechanism, dns if false_answer else DnsCheck(dns.mismatch))
 
 

@@ -107,9 +107,13 @@ def _suffixes() -> PublicSuffixList:
     return PublicSuffixList(only_icann=True)
 
 
+def registered_domain(host: str) -> str:
+    """`example.co.uk` of `www.example.co.uk`. An address stands for itself."""
+    return host if is_address(host) else _suffixes().privatesuffix(host) or host
+
+
 def _registered_name(host: str) -> str:
-    domain: str = _suffixes().privatesuffix(host) or host
-    return domain.partition(".")[0]
+    return registered_domain(host).partition(".")[0]
 
 
 def host_name(host: str) -> str:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from hashlib import blake2b
 from math import nan
 from typing import NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 from blocksight_core.schema import HISTORY_FEATURES, FeatureMatrix
 from blocksight_transformer.history.store import HASH_BITS, Entry, Store, Window
 from blocksight_transformer.observation import Observation, Signal
+from blocksight_transformer.times import measurement_time
 
 NETWORK_DAYS, COUNTRY_DAYS, DOMAIN_DAYS = 30, 7, 30
 MIN_COUNTRY_ROWS, MIN_DOMAIN_ROWS = 20, 3
@@ -134,8 +135,5 @@ def _hash(name: str) -> int:
 
 def _day(start_time: str | None) -> int:
     """The UTC day of a time as OONI writes it, or -1."""
-    try:
-        moment = datetime.fromisoformat(start_time or "")
-        return (moment.astimezone(UTC) if moment.tzinfo else moment).toordinal() - _EPOCH
-    except (ValueError, OverflowError):
-        return -1
+    moment = measurement_time(start_time)
+    return moment.toordinal() - _EPOCH if moment else -1

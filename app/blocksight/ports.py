@@ -1,0 +1,13 @@
+"""Ports for the servers that a command starts for itself."""
+
+import socket
+from contextlib import ExitStack
+
+LOOPBACK = "127.0.0.1"
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        return [
+            held.enter_context(socket.create_server((LOOPBACK, 0))).getsockname()[1] for _ in range(count)
+        ]
