@@ -1,6 +1,7 @@
 """Examines on every core, then consults history and scores in order in this process."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
@@ -77,6 +78,7 @@ class LocalEngine:
     def close(self) -> None:
         if self._pool is not None:
             self._pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
+            _let_feeder_end()
         if self.pipeline.history is not None:
             self.pipeline.history.close()
 
@@ -118,3 +120,10 @@ def _collect(future: Future[list[Piece]], size: int, on_bytes: Callable[[int], o
     pieces = future.result()
     on_bytes(size)
     return pieces
+
+
+def _let_feeder_end() -> None:
+    """loky never joins the thread that frees its semaphores. Cut short by our exit, it reports a leak."""
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":
+            thread.join(0.5)
