@@ -7,12 +7,12 @@ import pytest
 
 import blocksight
 from blocksight.archive import bucket as bucket_module
+from blocksight.ports import free_ports
 from blocksight_training.simulate import simulate
 from support.bucket import local_bucket
 from support.commands import BLOCKSIGHT, parse, run
 from support.packing import json_lines, postcan
 from support.polling import wait_until
-from support.ports import free_ports
 
 ROWS = [json.loads(row.document) | {"probe_cc": "IR"} for row in simulate(1200, seed=4)]
 SPAN = ["--country", "IR", "--since", "2026-01-01", "--until", "2026-01-03"]

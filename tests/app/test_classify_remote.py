@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from blocksight.ports import free_ports
 from blocksight_training.simulate import simulate
 from support.broker import rabbitmq
 from support.commands import parse, run
 from support.packing import json_lines, postcan
-from support.ports import free_ports
 from support.services import predictor, transformer
 from support.workers import worker
 

@@ -9,9 +9,9 @@ import pytest
 
 from blocksight import fingerprint_update
 from blocksight.fingerprint_update import update_fingerprints
+from blocksight.ports import free_ports
 from blocksight_core.errors import BlocksightError
 from blocksight_transformer.fingerprints import load_fingerprints
-from support.ports import free_ports
 
 HEADER = b"name,scope,location_found,pattern_type,pattern,notes\n"
 HTTP, DNS = "fingerprints_http.csv", "fingerprints_dns.csv"

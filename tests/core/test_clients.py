@@ -12,6 +12,7 @@ import pytest
 import tritonclient.grpc
 import tritonclient.http
 
+from blocksight.ports import free_ports
 from blocksight_core.errors import NotFoundError, UnavailableError
 from blocksight_core.schema import to_tensors
 from blocksight_predictor.onnx_runner import OnnxRunner
@@ -20,7 +21,6 @@ from blocksight_transformer.adapters.remote_runner import RemoteRunner
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.pipeline import Pipeline
 from support import v2
-from support.ports import free_ports
 from support.programs import require_program
 from support.services import BLOCKSIGHT
 

@@ -6,8 +6,8 @@ import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from blocksight.ports import free_ports
 from support.polling import listens, wait_until
-from support.ports import free_ports
 from support.programs import require_program
 
 PASSWORD = "rabbit-s3cret"

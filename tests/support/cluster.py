@@ -18,9 +18,9 @@ import grpc
 import typer
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from blocksight.ports import free_ports
 from support.manifests import NAMESPACE, ROOT, inference_service, is_knative, of_kind, pod_templates, selects
 from support.polling import listens, wait_until
-from support.ports import free_ports
 from support.programs import require_program
 from support.services import BLOCKSIGHT, Service
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import redis
 
+from blocksight.ports import free_ports
 from support.polling import listens, wait_until
-from support.ports import free_ports
 from support.programs import require_program
 
 PASSWORD = "valkey-s3cret"

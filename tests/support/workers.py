@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 import amqp
 import kombu
 
+from blocksight.ports import free_ports
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support.polling import wait_until
-from support.ports import free_ports
 
 CLASSIFY, RESULTS, DEAD = "blocksight.classify", "blocksight.results", "blocksight.dead"
 WORKER = (sys.executable, "-c", "from blocksight.cli.main import main; main()", "worker")

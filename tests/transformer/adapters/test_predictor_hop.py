@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from blocksight.ports import free_ports
 from blocksight_core.errors import InvalidInputError
 from blocksight_transformer.adapters.address import Address
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support import services, v2
 from support.polling import wait_until
-from support.ports import free_ports
 from support.scripted_predictor import LABEL, PROBABILITIES, VERSION, ScriptedPredictor
 
 INPUTS = v2.measurements(EXAMPLE_MEASUREMENT)
