@@ -1,18 +1,14 @@
 """Reading a request's body within the limits, and compressing a reply's."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Any
 
-import numpy as np
 from isal import isal_zlib
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.protocol.call import Call
 from blocksight_core.protocol.data_plane import DataPlane
+from blocksight_core.protocol.http_messages import HttpRequest
 from blocksight_core.protocol.inference import Buffer
-
-Receive = Callable[[], Awaitable[dict[str, Any]]]
 
 _WINDOW_BITS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
 _INFLATE_STEP = 1 << 20
@@ -27,47 +23,25 @@ def header_number(call: Call, name: str) -> int | None:
     return int(text)
 
 
-async def read_body(receive: Receive, call: Call, plane: DataPlane) -> Buffer:
+async def read_body(request: HttpRequest, call: Call, plane: DataPlane) -> Buffer:
     length = header_number(call, "content-length")
     plane.reserve(call, length or 0)
     encoding = call.headers.get("content-encoding", "").lower()
     inflater = None if encoding in ("", "identity") else _Inflater(encoding)
-    chunk, more = _chunk(await receive())
     if length is not None and not inflater:
-        return await _read_rest(receive, chunk, length) if more else chunk
+        return await request.read_all(length)
     body = bytearray()
     received = 0
-    while True:
+    while chunk := await request.read():
         received += len(chunk)
         plane.reserve(call, max(call.bytes, received))
         if inflater:
             await inflater.feed(chunk, body, call, plane)
         else:
             body += chunk
-        if not more:
-            break
-        chunk, more = _chunk(await receive())
     if inflater and not inflater.stream.eof:
         raise InvalidInputError(f"the {encoding} body is cut short")
     return body
-
-
-async def _read_rest(receive: Receive, first: bytes, length: int) -> memoryview:
-    """Into a buffer that is never zeroed or moved."""
-    body = np.empty(length, np.uint8).data
-    body[: (end := len(first))] = first
-    more = True
-    while more:
-        chunk, more = _chunk(await receive())
-        body[end : end + len(chunk)] = chunk
-        end += len(chunk)
-    return body[:end]
-
-
-def _chunk(event: dict[str, Any]) -> tuple[bytes, bool]:
-    if event["type"] != "http.request":
-        raise asyncio.CancelledError
-    return event["body"], event["more_body"]
 
 
 class _Inflater:
@@ -79,7 +53,7 @@ class _Inflater:
 
     async def feed(self, chunk: bytes, body: bytearray, call: Call, plane: DataPlane) -> None:
         """Inflate in steps, so that a small body cannot swell past the limits or hold up the event loop."""
-        more = bool(chunk)
+        more = True
         while more:
             if self.stream.eof:  # A gzip file may hold several members.
                 self.stream = isal_zlib.decompressobj(_WINDOW_BITS[self.encoding])

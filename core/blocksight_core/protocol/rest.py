@@ -1,37 +1,26 @@
-"""The REST API, as a plain ASGI application."""
+"""The REST API."""
 
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from blocksight_core.errors import BlocksightError, NotFoundError, OverloadedError, UnavailableError
 from blocksight_core.protocol import headers, openapi, outcomes, rest_codec
-from blocksight_core.protocol.call import Call
 from blocksight_core.protocol.data_plane import DataPlane
-from blocksight_core.protocol.http_body import Receive, compress, header_number, read_body
+from blocksight_core.protocol.http_body import compress, header_number, read_body
+from blocksight_core.protocol.http_messages import HttpRequest, HttpResponse
 
 logger = logging.getLogger(__name__)
 
-Send = Callable[[dict[str, Any]], Awaitable[None]]
-
 _MODEL_ROUTE = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?(/infer|/ready|)/?")
-# Most requests end sooner, and so never pay for a task that listens for a disconnection.
-_WATCH_AFTER_SECONDS = 0.1
 
 
-class Response(NamedTuple):
-    status: int
-    body: bytes
-    headers: dict[str, str]
-
-
-def _json(content: Any, status: int = 200, **extra_headers: str) -> Response:
-    return Response(
+def _json(content: Any, status: int = 200, **extra_headers: str) -> HttpResponse:
+    return HttpResponse(
         status, msgspec.json.encode(content), {"content-type": "application/json", **extra_headers}
     )
 
@@ -40,42 +29,33 @@ class RestApp:
     def __init__(self, plane: DataPlane) -> None:
         self._plane = plane
         self._refusal = _error_response(OverloadedError(plane.why_full))
-        self._watchers: dict[Call, asyncio.Task[None]] = {}
 
-    async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
-        request_headers = {
-            name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]
-        }
+    async def handle(self, request: HttpRequest) -> HttpResponse:
         try:
-            response = await self._route(scope["method"], scope["path"], request_headers, receive)
+            response = await self._route(request)
         except asyncio.CancelledError:
             response = _error_response(UnavailableError("the request was abandoned"))
         except Exception as error:
-            if not isinstance(error, BlocksightError) and not scope["path"].endswith("/infer"):
+            if not isinstance(error, BlocksightError) and not request.path.endswith("/infer"):
                 logger.exception("A request failed")
             response = _error_response(error)
-        status, body, response_headers = response
-        if headers.REQUEST_ID in request_headers:
-            response_headers |= headers.passed_on({headers.REQUEST_ID: request_headers[headers.REQUEST_ID]})
-        # A caller that awaits "100 Continue" never sends the body that this connection now expects.
-        if self._plane.draining or (status != 200 and "expect" in request_headers):
-            response_headers["connection"] = "close"
-        encoded = [(name.encode(), value.encode()) for name, value in response_headers.items()]
-        encoded.append((b"content-length", b"%d" % len(body)))
-        await send({"type": "http.response.start", "status": status, "headers": encoded})
-        await send({"type": "http.response.body", "body": body})
+        if request_id := request.headers.get(headers.REQUEST_ID):
+            echoed = headers.passed_on({headers.REQUEST_ID: request_id})
+            return response._replace(headers=response.headers | echoed)
+        return response
 
-    async def _route(
-        self, method: str, path: str, request_headers: dict[str, str], receive: Receive
-    ) -> Response:
+    async def _route(self, request: HttpRequest) -> HttpResponse:
+        if request.fault:
+            raise request.fault
+        method, path, request_headers = request.method, request.path, request.headers
         model_route = _MODEL_ROUTE.fullmatch(path)
         name, version, action = model_route.groups("") if model_route else ("", "", "")
         if action == "/infer":
             if method != "POST":
                 return _json({"error": "inference takes POST"}, 405, allow="POST")
             if self._plane.shed("rest"):
-                return self._refusal._replace(headers=dict(self._refusal.headers))
-            return await self._infer(name, version, request_headers, receive)
+                return self._refusal
+            return await self._infer(name, version, request)
         if not model_route:
             response = self._server_route(path.removesuffix("/"), request_headers)
         elif action == "/ready":
@@ -88,7 +68,7 @@ class RestApp:
             return _json({"error": "this route takes GET"}, 405, allow="GET, HEAD")
         return response
 
-    def _server_route(self, path: str, request_headers: dict[str, str]) -> Response:
+    def _server_route(self, path: str, request_headers: dict[str, str]) -> HttpResponse:
         match path:
             case "/v2/health/live" | "":
                 return _json({"live": True})
@@ -98,40 +78,34 @@ class RestApp:
                 self._plane.authenticate(request_headers)
                 return _json(self._plane.server_metadata)
             case "/metrics":
-                return Response(
+                return HttpResponse(
                     200, self._plane.metrics.exposition(), {"content-type": CONTENT_TYPE_PLAIN_0_0_4}
                 )
             case "/openapi.json":
                 return _json(openapi.document(self._plane))
             case "/docs":
-                return Response(200, openapi.page(), {"content-type": "text/html; charset=utf-8"})
+                return HttpResponse(200, openapi.page(), {"content-type": "text/html; charset=utf-8"})
         raise NotFoundError("there is no such route; /docs lists those of Open Inference Protocol v2")
 
-    def _readiness(self, **fields: str) -> Response:
+    def _readiness(self, **fields: str) -> HttpResponse:
         if reason := self._plane.why_not_ready():
             return _json({**fields, "ready": False, "error": reason}, 503)
         return _json({**fields, "ready": True})
 
-    async def _infer(
-        self, name: str, version: str, request_headers: dict[str, str], receive: Receive
-    ) -> Response:
-        plane = self._plane
+    async def _infer(self, name: str, version: str, http_request: HttpRequest) -> HttpResponse:
+        plane, request_headers = self._plane, http_request.headers
         with plane.admit("rest", request_headers) as call:
             if headers.TIMEOUT in request_headers:
                 call.limit(headers.parse_timeout(request_headers[headers.TIMEOUT]))
             await plane.find_model(name, version)
             call.model_version = version
             json_length = header_number(call, rest_codec.JSON_LENGTH_HEADER)
-            body = await read_body(receive, call, plane)
-            watch = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._watch, call, receive)
-            try:
-                request = await plane.decode(call, rest_codec.decode_request, body, json_length)
-                del body
-                if not request.id and headers.REQUEST_ID in request_headers:
-                    request.id = call.id = call.tracing_headers().get(headers.REQUEST_ID, "")
-                reply = await plane.infer(call, request)
-            finally:
-                watch.cancel()
+            body = await read_body(http_request, call, plane)
+            request = await plane.decode(call, rest_codec.decode_request, body, json_length)
+            del body
+            if not request.id and headers.REQUEST_ID in request_headers:
+                request.id = call.id = call.tracing_headers().get(headers.REQUEST_ID, "")
+            reply = await plane.infer(call, request)
             content, json_length = rest_codec.encode_reply(name, request, reply)
             response_headers = {
                 "content-type": "application/octet-stream" if json_length else "application/json"
@@ -143,20 +117,10 @@ class RestApp:
                 if encoding:
                     response_headers["content-encoding"] = encoding
             call.lap("encode")
-            return Response(200, content, response_headers)
-
-    def _watch(self, call: Call, receive: Receive) -> None:
-        async def abandon_on_disconnect() -> None:
-            """The server reports a disconnection after a reply too, by when the call is closed."""
-            while (await receive())["type"] != "http.disconnect":
-                pass
-            call.abandon()
-            del self._watchers[call]
-
-        self._watchers[call] = asyncio.create_task(abandon_on_disconnect())
+            return HttpResponse(200, content, response_headers)
 
 
-def _error_response(error: Exception) -> Response:
+def _error_response(error: Exception) -> HttpResponse:
     outcome = outcomes.outcome_of(error)
     response = _json({"error": outcomes.message_of(error)}, outcome.http_status)
     if outcome in (outcomes.OVERLOADED, outcomes.UNAVAILABLE):

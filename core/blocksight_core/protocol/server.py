@@ -6,17 +6,16 @@ import logging
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
-import uvicorn
 import uvloop
 
 from blocksight_core.errors import InvalidInputError
 from blocksight_core.protocol.data_plane import DataPlane
 from blocksight_core.protocol.grpc_service import GrpcService
 from blocksight_core.protocol.grpc_transport import GrpcServer
-from blocksight_core.protocol.http_connection import HttpConnection
+from blocksight_core.protocol.http_server import BACKLOG, HttpServer
 from blocksight_core.protocol.model import ServedModel
 from blocksight_core.protocol.rest import RestApp
 from blocksight_core.protocol.sdk import ModelServer, PredictorConfig
@@ -26,13 +25,6 @@ logger = logging.getLogger(__name__)
 
 _KEEP_ALIVE_SECONDS = 65  # Longer than Envoy keeps an idle connection.
 _FLUSH_SECONDS = 5
-
-
-class _RestServer(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals are the model server's to handle: uvicorn would close its port at once."""
-        yield
 
 
 class V2Server(ModelServer):
@@ -72,9 +64,10 @@ class V2Server(ModelServer):
         for sig in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(sig, self.stop, sig)
         grpc_server = self._make_grpc_server(model, listener.getsockname()[0])
-        rest_server = self._make_rest_server()
+        plane = self.dataplane
+        rest_server = HttpServer(RestApp(plane).handle, lambda: plane.draining, self.timeout_keep_alive)
         grpc_server.start()
-        rest = asyncio.create_task(rest_server.serve([listener]))
+        await rest_server.start(listener)
         engine = asyncio.create_task(model.start_engine())
         gc.freeze()  # Collections then skip the SDK's several hundred thousand objects.
         logger.info(
@@ -88,11 +81,10 @@ class V2Server(ModelServer):
             if model.ready:
                 when_ready()
                 break
-        await asyncio.wait([stop_asked, rest, engine], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([stop_asked, engine], return_when=asyncio.FIRST_COMPLETED)
 
         await self._drain()
-        rest_server.should_exit = True
-        await asyncio.gather(grpc_server.stop(_FLUSH_SECONDS), rest)
+        await asyncio.gather(grpc_server.stop(_FLUSH_SECONDS), rest_server.stop(_FLUSH_SECONDS))
         engine.cancel()
         with suppress(asyncio.CancelledError):
             await engine
@@ -119,25 +111,11 @@ class V2Server(ModelServer):
         try:
             found = socket.getaddrinfo(host, self.http_port, type=socket.SOCK_STREAM)
             family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-            return socket.create_server(address[:2], family=family, backlog=2048, dualstack_ipv6=host == "::")
+            return socket.create_server(
+                address[:2], family=family, backlog=BACKLOG, dualstack_ipv6=host == "::"
+            )
         except (OSError, ValueError) as error:
             raise InvalidInputError(f"cannot listen on {host}, port {self.http_port}: {error}") from None
-
-    def _make_rest_server(self) -> uvicorn.Server:
-        config = uvicorn.Config(
-            RestApp(self.dataplane),
-            interface="asgi3",
-            http=HttpConnection,
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=self.timeout_keep_alive,
-            timeout_graceful_shutdown=_FLUSH_SECONDS,
-        )
-        return _RestServer(config)
 
     def _make_grpc_server(self, model: ServedModel, address: str) -> GrpcServer:
         options = {

@@ -1,0 +1,142 @@
+"""HTTP as ordinary clients speak it, beyond one request sent whole on a connection that stays open."""
+
+import http.client
+import json
+import socket
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+
+import pytest
+
+from support import v2
+from support.services import predictor
+
+BODY, _ = v2.rest_request(v2.features(2))
+LARGE_BODY, _ = v2.rest_request(v2.features(9000))
+H2C = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+
+
+@pytest.fixture(scope="module")
+def service():
+    with predictor("--max_request_bytes", 1 << 20) as running:
+        yield running
+
+
+class Client:
+    def __init__(self, connected):
+        self.send = connected.sendall
+        self._replies = connected.makefile("rb")
+
+    def reply(self, has_body=True):
+        status = int(self._replies.readline().split()[1])
+        headers = http.client.parse_headers(self._replies)
+        return status, json.loads(self._replies.read(int(headers["content-length"]))) if has_body else None
+
+    def rows_answered(self):
+        status, body = self.reply()
+        assert status == 200, body
+        return body["outputs"][0]["shape"][0]
+
+    def is_closed(self):
+        return self._replies.read(1) == b""
+
+
+@contextmanager
+def connect(service):
+    with socket.create_connection(("127.0.0.1", service.http_port), timeout=60) as connected:
+        yield Client(connected)
+
+
+def head(length, headers="", path=v2.INFER):
+    framing = "Transfer-Encoding: chunked" if length is None else f"Content-Length: {length}"
+    return f"POST {path} HTTP/1.1\r\nHost: x\r\n{headers}{framing}\r\n\r\n".encode()
+
+
+def post(body, headers="", path=v2.INFER):
+    return head(len(body), headers, path) + body
+
+
+def chunked(body, headers=""):
+    pieces = [body[start : start + 700] for start in range(0, len(body), 700)]
+    return head(None, headers) + b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in [*pieces, b""])
+
+
+@pytest.mark.parametrize("frame", [post, chunked])
+def test_an_offer_of_http_2_is_declined_and_the_body_is_read(service, frame):
+    """Java's HttpClient makes this offer by default, and curl with --http2."""
+    with connect(service) as client:
+        for body, rows in ((BODY, 2), (LARGE_BODY, 9000), (BODY, 2)):
+            client.send(frame(body, H2C))
+            assert client.rows_answered() == rows
+
+
+def test_a_client_that_sends_all_before_it_reads_sees_the_refusal(service):
+    """urllib does so, and asks for the connection to be closed."""
+    with pytest.raises(urllib.error.HTTPError) as refusal:
+        urllib.request.urlopen(service.url + v2.INFER, bytes(40 << 20), timeout=60)
+    assert refusal.value.code == 413 and "the limit is" in json.load(refusal.value)["error"]
+
+
+def test_pipelined_requests_are_answered_in_order(service):
+    with connect(service) as client:
+        client.send(
+            post(LARGE_BODY)
+            + post(LARGE_BODY, path="/v2/models/other/infer")
+            + b"HEAD /v2/health/live?probe=1 HTTP/1.1\r\n\r\n"
+            + chunked(BODY)
+            + post(BODY, "Connection: close\r\n", "http://x" + v2.INFER.replace("-", "%2D"))
+        )
+        assert client.rows_answered() == 9000
+        assert client.reply()[0] == 404
+        assert client.reply(has_body=False)[0] == 200
+        assert [client.rows_answered(), client.rows_answered()] == [2, 2]
+        assert client.is_closed()
+
+
+def test_the_body_is_asked_for_only_if_it_will_be_read(service):
+    with connect(service) as client:
+        client.send(head(len(BODY), "Expect: 100-continue\r\n"))
+        assert client.reply(has_body=False)[0] == 100
+        client.send(BODY)
+        assert client.rows_answered() == 2
+        client.send(head(2 << 20, "Expect: 100-continue\r\n"))
+        assert client.reply()[0] == 413
+        assert client.is_closed()
+
+
+def test_an_http_1_0_connection_ends_with_its_reply(service):
+    with connect(service) as client:
+        client.send(b"GET /v2/health/live HTTP/1.0\r\nConnection: keep-alive\r\n\r\n")
+        assert client.reply() == (200, {"live": True})
+        assert client.is_closed()
+
+
+@pytest.mark.parametrize(
+    ("sent", "status", "cause"),
+    [
+        (b"\x16\x03\x01\x02\x00\x01\x00", 400, "not valid HTTP/1.1"),
+        (b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 400, "not valid HTTP/1.1"),
+        (head(5, "Transfer-Encoding: chunked\r\n"), 400, "not valid HTTP/1.1"),
+        (head(None) + b"zz\r\n", 400, "not valid HTTP/1.1"),
+        (b"CONNECT x:1 HTTP/1.1\r\n\r\n", 400, "not valid HTTP/1.1"),
+        (b"GET / HTTP/1.1\r\nCookie: " + b"x" * (8 << 20), 413, "headers"),
+    ],
+    ids=["tls", "http2", "two lengths", "bad chunk", "connect", "endless header"],
+)
+def test_what_is_not_http_gets_an_error_that_says_so(service, sent, status, cause):
+    with connect(service) as client:
+        client.send(post(BODY))
+        assert client.rows_answered() == 2
+        client.send(sent)
+        answered, body = client.reply()
+        assert answered == status and cause in body["error"]
+        assert client.is_closed()
+    assert service.metric("blocksight_bytes_in_flight") == 0
+
+
+def test_an_upload_that_is_given_up_frees_its_room(service):
+    with socket.create_connection(("127.0.0.1", service.http_port)) as connected:
+        connected.sendall(post(LARGE_BODY)[:-10])
+        service.wait_metric("blocksight_bytes_in_flight", len(LARGE_BODY))
+    service.wait_metric("blocksight_bytes_in_flight", 0)
