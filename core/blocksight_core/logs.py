@@ -1,6 +1,7 @@
 """JSON logs on standard error, one object a line."""
 
 import logging
+import os
 import sys
 import traceback
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from blocksight_core.errors import InvalidInputError
 
 LEVELS = ("debug", "info", "warning", "error")
 
-_STANDARD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+_STANDARD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class JsonFormatter(logging.Formatter):
@@ -46,3 +47,4 @@ def configure_logging(level: str | int = "info") -> None:
     for package in ("", "_core", "_predictor", "_transformer", "_training"):
         logging.getLogger(f"blocksight{package}").setLevel(level)
     logging.captureWarnings(True)
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its core writes lines that are not JSON.

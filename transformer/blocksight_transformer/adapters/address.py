@@ -5,6 +5,8 @@ from urllib.parse import quote, urlsplit
 
 from blocksight_core.errors import InvalidInputError
 
+UNTRUSTED = "the server's TLS certificate is not trusted"
+
 
 class Address(NamedTuple):
     host: str

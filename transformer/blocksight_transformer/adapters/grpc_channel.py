@@ -8,7 +8,7 @@ from blocksight_core.errors import BlocksightError, DeadlineError, UnavailableEr
 from blocksight_core.protocol import outcomes
 from blocksight_core.protocol.messages import SERVICE
 from blocksight_core.protocol.replies import printable
-from blocksight_transformer.adapters.address import Address
+from blocksight_transformer.adapters.address import UNTRUSTED, Address
 
 _OPTIONS = {
     # A headless Service resolves to every pod.
@@ -43,9 +43,7 @@ def to_error(failure: Any) -> BlocksightError:
     error = outcomes.error_for_grpc(failure.code().name, printable(failure.details() or failure.code().name))
     if isinstance(error, DeadlineError):
         return DeadlineError("the server did not answer in time")
-    # gRPC's own text names internal addresses.
-    return (
-        UnavailableError("the server is not reachable or not ready")
-        if isinstance(error, UnavailableError)
-        else error
-    )
+    if isinstance(error, UnavailableError):  # gRPC's own text names internal addresses.
+        untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error) or "Hostname Verification" in str(error)
+        return UnavailableError(UNTRUSTED if untrusted else "the server is not reachable or not ready")
+    return error

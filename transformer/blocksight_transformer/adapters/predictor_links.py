@@ -16,7 +16,7 @@ from blocksight_core.protocol.inference import Reply
 from blocksight_core.protocol.replies import read_rest_error, read_rest_reply
 from blocksight_core.schema import Tensors
 from blocksight_transformer.adapters import grpc_channel
-from blocksight_transformer.adapters.address import Address
+from blocksight_transformer.adapters.address import UNTRUSTED, Address
 
 _REOPEN_SECONDS = 1.0
 
@@ -126,6 +126,8 @@ class RestLink:
                 content = await response.read()
         except TimeoutError:
             raise DeadlineError("the server did not answer in time") from None
+        except aiohttp.ClientConnectorCertificateError:
+            raise UnavailableError(UNTRUSTED) from None
         except (aiohttp.ClientError, OSError):
             raise UnavailableError("the server is not reachable") from None
         if response.status != 200:
