@@ -1,13 +1,12 @@
 """A group's outcomes, with its rate and interval."""
 
 from dataclasses import dataclass
-from math import sqrt
+
+from blocksight_transformer.interval import wilson
 
 OUTCOMES = ("blocked", "ok", "down", "unknown", "connection_failing", "error")
 COUNTS_SQL = ", ".join(f"count(*) FILTER (outcome = '{outcome}')" for outcome in OUTCOMES)
 COUNT_COLUMNS = ("measurements", *OUTCOMES, "blocked_share", "share_low", "share_high")
-
-_Z_95 = 1.959964
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +35,7 @@ class Counts:
         """The blocked share of the decided rows, and its 95% Wilson interval."""
         if not (rows := self.decided):
             return None
-        squared = _Z_95**2
-        centre = (self.blocked + squared / 2) / (rows + squared)
-        reach = _Z_95 * sqrt(self.blocked * self.ok / rows + squared / 4) / (rows + squared)
-        return self.blocked / rows, max(0.0, centre - reach), min(1.0, centre + reach)
+        return self.blocked / rows, *wilson(self.blocked / rows, rows)
 
     def cells(self) -> tuple[float | None, ...]:
         """In the order of `COUNT_COLUMNS`."""

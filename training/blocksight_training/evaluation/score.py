@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import msgspec
 
 from blocksight_training.evaluation.cases import Case
 from blocksight_training.evaluation.probe import Call
-
-_Z = NormalDist().inv_cdf(0.975)
+from blocksight_transformer.interval import wilson
 
 
 class Rate(msgspec.Struct, frozen=True):
@@ -53,7 +51,5 @@ def rate(outcomes: Sequence[tuple[bool, float]]) -> Rate:
     total = math.fsum(weight for _, weight in outcomes)
     share = math.fsum(weight for hit, weight in outcomes if hit) / total
     rows = total**2 / math.fsum(weight**2 for _, weight in outcomes)
-    centre = (share * rows + _Z**2 / 2) / (rows + _Z**2)
-    reach = _Z * math.sqrt(share * (1 - share) * rows + _Z**2 / 4) / (rows + _Z**2)
-    low, high = max(0.0, centre - reach), min(1.0, centre + reach)
+    low, high = wilson(share, rows)
     return Rate(sum(hit for hit, _ in outcomes), len(outcomes), *(round(x, 6) for x in (share, low, high)))
