@@ -128,6 +128,31 @@ def test_what_repeats_is_kept_apart_from_what_does_not(report):
     assert not any(each.changes for each in findings.values())
 
 
+@pytest.mark.parametrize(
+    ("blocked_by_network", "evidence"),
+    [
+        ([1, 1, 1], "sporadic"),
+        ([2, 1], "sporadic"),
+        ([3], "repeated"),
+        ([2, 2], "repeated"),
+        ([1] * 10, "repeated"),
+    ],
+)
+def test_stray_failures_among_many_networks_are_no_finding(report, blocked_by_network, evidence):
+    results = [result("a.example", "ok", network=f"AS{100 + number}") for number in range(10)]
+    for number, blocked in enumerate(blocked_by_network):
+        results += [result("a.example", "blocked", network=f"AS{number + 1}") for _ in range(blocked)]
+    assert report(results)[1]["a.example"].evidence == evidence
+
+
+def test_no_block_is_said_to_begin_on_a_sporadic_site(report):
+    results = [result("a.example", "ok" if day < 5 else "blocked", day) for day in range(1, 7)]
+    assert report(results)[1]["a.example"].changes
+    results += [result("a.example", "ok", 6, network) for network in ("AS2", "AS3")]
+    finding = report(results)[1]["a.example"]
+    assert (finding.evidence, finding.changes) == ("sporadic", [])
+
+
 def test_a_block_begins_and_ends_between_measured_days(report):
     days = {1: "ok", 2: "ok", 5: "blocked", 6: "blocked", 7: "unknown", 8: "blocked", 9: "ok", 10: "ok"}
     _, findings = report([result("a.example", verdict, day) for day, verdict in days.items()])

@@ -66,7 +66,7 @@ def visit(browser):
 
 def test_it_shows_days_mechanisms_changes_and_outages(visit, url):
     page = visit(url)
-    assert page.title() == "Web blocking in Iran (IR)"
+    assert page.title() == "Signs of web blocking in Iran (IR)"
     assert "model-a" in page.inner_text("header") and "prints-a" in page.inner_text("header")
     assert page.locator("#daily .target").count() == 7
     assert page.inner_text("#mechanisms tbody").split() == ["dns.bogon", "40", "40", "tcp.timeout", "8", "1"]
@@ -121,6 +121,15 @@ def test_findings_are_readable_without_javascript(visit, url):
     page = visit(url, java_script_enabled=False)
     assert "8/14" in page.inner_text("body") and HOSTILE in page.inner_text("body")
     assert page.locator("img").count() == 0
+
+
+def test_one_measurement_never_looks_like_a_finding(visit, url, tmp_path):
+    assert visit(url).locator(".alarm").count() == 1
+    page = visit(write_page(tmp_path, [result("a.example", "blocked")]))
+    page.click(".opener")
+    assert page.locator("#grid .heat2").count() == 3
+    assert page.locator("#grid .heat3, #grid .heat4, .alarm").count() == 0
+    assert "0 on repeatedly blocked sites" in page.inner_text("#tiles")
 
 
 def test_it_fits_a_phone(visit, url):

@@ -15,7 +15,7 @@ from blocksight.report.overview import Overview
 from blocksight.terminal import counted, plain
 
 _EVIDENCE_STYLES = {"repeated": "bold red", "sporadic": "yellow", "single": "yellow"}
-_WIDE_COLUMNS = 130
+_WIDE_COLUMNS, _NARROW_COLUMNS = 130, 72
 
 
 def print_overview(overview: Overview, console: Console) -> None:
@@ -37,11 +37,11 @@ def print_findings(findings: Sequence[Finding], limit: int, console: Console) ->
     if not findings:
         console.print("No measurement shows blocking.")
         return
-    wide = console.width >= _WIDE_COLUMNS
-    table = _table(["cc", "site", "evidence"], ["blocked", "95% interval", "undecided"])
+    wide, roomy = console.width >= _WIDE_COLUMNS, console.width >= _NARROW_COLUMNS
+    table = _table(["cc", "site", "evidence"], ["blocked", "interval", "undecided"])
     for title in ["networks", "days"] * wide:
         table.add_column(title, justify="right")
-    for title in ["mechanism", *["change"] * wide]:
+    for title in ["mechanism"] * roomy + ["change"] * wide:
         table.add_column(title, overflow="fold")
     shown = sorted(findings, key=lambda finding: EVIDENCE.index(finding.evidence))[: limit or None]
     for finding in shown:
@@ -59,20 +59,23 @@ def print_findings(findings: Sequence[Finding], limit: int, console: Console) ->
             *_rate(counts),
             f"{counts.measurements - counts.decided:,}",
             *spread * wide,
-            plain(next(iter(finding.mechanisms), "") + (f" +{others}" if others > 0 else "")),
+            *[plain(next(iter(finding.mechanisms), "") + (f" +{others}" if others > 0 else ""))] * roomy,
             *[", ".join(f"{kind} by {day}" for kind, day in sorted(earliest.items()))] * wide,
         )
     console.print(table)
     tiers = Counter(finding.evidence for finding in findings)
     words = ", ".join(f"{tiers[each]:,} {each.replace('_', ' ')}" for each in EVIDENCE if tiers[each])
     console.print(f"{counted(len(findings), 'site')} with a blocked result: {words}.")
+    console.print(
+        "Only 'repeated' is a finding; the rest are leads. No verdict says who blocks.", style="dim"
+    )
     _print_notes(len(shown), len(findings), console)
 
 
 def print_groups(
     keys: Sequence[str], groups: Mapping[tuple[Any, ...], Counts], limit: int, console: Console
 ) -> None:
-    table = _table(keys, ["blocked", "95% interval", "down", "unknown", "set aside"])
+    table = _table(keys, ["blocked", "interval", "down", "unknown", "set aside"])
     shown = list(groups.items())
     if "day" not in keys:
         shown.sort(key=lambda group: -(group[1].share() or (0, -1))[1])
@@ -100,4 +103,4 @@ def _rate(counts: Counts) -> tuple[str, str]:
 
 def _print_notes(shown: int, total: int, console: Console) -> None:
     more = f" {shown:,} of {total:,} rows shown; --limit 0 shows all." if shown < total else ""
-    console.print(Text(f"'blocked' is out of blocked + ok.{more}", "dim"))
+    console.print(Text(f"'blocked' is out of blocked + ok, with its 95% interval.{more}", "dim"))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from itertools import groupby
+from itertools import compress, groupby
 from urllib.parse import quote, urlencode
 
 from blocksight.report.counts import Counts
@@ -58,9 +58,10 @@ def find(database: Database) -> list[Finding]:
     mechanisms, reasons = _mechanisms(database), _reasons(database)
     counts = database.counts(["country", "site"], FLAGGED)
     findings = []
-    for country, site, distinct, *spread in database.rows(f"""
+    for country, site, distinct, series, *spread in database.rows(f"""
         SELECT country, site,
             count(DISTINCT (report_id, input, time, network)) FILTER (outcome = 'blocked'),
+            count(DISTINCT (network, input)) FILTER (outcome IN ('blocked', 'ok')),
             count(DISTINCT network) FILTER (outcome = 'blocked'),
             count(DISTINCT network) FILTER (outcome IN ('blocked', 'ok')),
             count(DISTINCT day) FILTER (outcome = 'blocked'),
@@ -70,16 +71,20 @@ def find(database: Database) -> list[Finding]:
         FROM results WHERE {FLAGGED} GROUP BY ALL
     """):
         key = country, site
-        evidence = _evidence(distinct, support[key])
-        details = mechanisms[key], sorted(changed[key], key=lambda each: (each.by, each)), reasons[key]
+        evidence = _evidence(distinct, support[key], series)
+        dated = sorted(changed[key], key=lambda each: (each.by, each)) if evidence == "repeated" else []
+        details = mechanisms[key], dated, reasons[key]
         findings.append(Finding(*key, counts[key], evidence, *spread, *details))  # type: ignore[call-arg]
     return sorted(findings, key=_rank)
 
 
-def _evidence(distinct_blocked: int, blocked_in_spells: int) -> str:
+def _evidence(distinct_blocked: int, support: list[int], series_tested: int) -> str:
     if distinct_blocked < 2:
         return "single" if distinct_blocked else "connection_failing"
-    return "repeated" if blocked_in_spells >= 2 else "sporadic"
+    if 2 * len(support) >= series_tested:
+        return "repeated" if sum(support) >= 2 else "sporadic"
+    # Among dozens of thinly measured networks, chance alone leaves a few with one failure, or one with two.
+    return "repeated" if sum(blocked for blocked in support if blocked > 1) >= 3 else "sporadic"
 
 
 def _rank(finding: Finding) -> tuple[str, int, float, str]:
@@ -87,9 +92,12 @@ def _rank(finding: Finding) -> tuple[str, int, float, str]:
     return finding.country, EVIDENCE.index(finding.evidence), -at_least, finding.site
 
 
-def _spells(database: Database) -> tuple[dict[SiteKey, int], dict[SiteKey, list[Change]]]:
-    """URL by URL, since a censor may block a site's HTTP and leave its HTTPS, or one page of many."""
-    support: dict[SiteKey, int] = defaultdict(int)
+def _spells(database: Database) -> tuple[dict[SiteKey, list[int]], dict[SiteKey, list[Change]]]:
+    """For each series with a spell of blocking, the blocked measurements in such spells; and the changes.
+
+    A series is one URL on one network: a censor may block a site's HTTP and leave its HTTPS, or one page.
+    """
+    support: dict[SiteKey, list[int]] = defaultdict(list)
     changed: dict[SiteKey, list[Change]] = defaultdict(list)
     rows = database.rows("""
         SELECT * FROM (
@@ -105,10 +113,9 @@ def _spells(database: Database) -> tuple[dict[SiteKey, int], dict[SiteKey, list[
         every = [Day(*row[4:]) for row in series]
         days = [day for day in every if day.day is not None]
         states = blocked_days(days)
-        support[country, site] += sum(day.blocked for day, state in zip(days, states, strict=True) if state)
-        support[country, site] += sum(
-            day.blocked for day in every if day.day is None and day.blocked > day.ok
-        )
+        blocking = [*compress(days, states), *(day for day in every if not day.day and day.blocked > day.ok)]
+        if blocking:
+            support[country, site].append(sum(day.blocked for day in blocking))
         changed[country, site] += changes(days, states, network)
     return support, changed
 

@@ -45,7 +45,7 @@ function dailyChart(country, asShares, width) {
     }
   });
   for (const at of country.axis.breaks) {
-    chart.append(draw("text", { x: left + (at + 0.5) * slot, y: top + height - 4, "text-anchor": "middle" }, "⫽"));
+    chart.append(draw("text", { x: left + (at + 0.5) * slot, y: top + height - 4, "text-anchor": "middle" }, "//"));
   }
   return chart;
 }
@@ -89,7 +89,7 @@ function dayStrip(country, byDay, width) {
   for (const [day, [blocked, ok, undecided]] of byDay) {
     if (day < 0) continue;
     const x = country.axis.slots[day] * slot;
-    strip.append(draw("rect", { class: heat(blocked, ok, 1), x, width: slot > 5 ? slot - 1 : Math.max(slot, 1), height: 16 },
+    strip.append(draw("rect", { class: heat(blocked, ok), x, width: slot > 5 ? slot - 1 : Math.max(slot, 1), height: 16 },
       draw("title", {}, `${country.days[day][0]}: ${describe(blocked, ok, undecided)}`)));
   }
   return strip;

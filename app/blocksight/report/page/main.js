@@ -18,14 +18,17 @@ function countryName(code) {
 }
 
 function tiles(country) {
-  const tile = (figure, label, note) => make("div", { class: "tile" }, make("b", {}, figure), label, make("small", {}, note));
+  const tile = (figure, label, note, alarm) => make("div", { class: alarm ? "tile alarm" : "tile" }, make("b", {}, figure), label, make("small", {}, note));
   const tier = (name) => country.sites.filter((site) => site.evidence === name).length;
   const [blocked, ok, down, unknown, failing] = country.counts;
+  const repeated = tier("repeated"), weaker = tier("sporadic") + tier("single");
+  const sites = (number) => (number === 1 ? "site" : "sites");
+  const onRepeated = sum(country.sites.filter((site) => site.evidence === "repeated").map((site) => site.counts[0]));
   return [
-    tile(count(tier("repeated")), "sites blocked repeatedly", `of ${plural(country.everySite.length, "site")} tested on ${plural(country.networks.length, "network")}`),
-    tile(count(tier("sporadic") + tier("single")), "sites with weaker evidence", `${count(tier("sporadic"))} sporadic, ${count(tier("single"))} seen blocked once`),
-    tile(blocked + ok ? `${((100 * blocked) / (blocked + ok)).toFixed(1)}%` : "–", "of decided measurements blocked",
-      blocked + ok ? `${count(blocked)} of ${count(blocked + ok)}; 95% interval ${intervalWords(blocked, ok)}` : "none decided"),
+    tile(count(repeated), `${sites(repeated)} blocked repeatedly`, `of ${plural(country.everySite.length, "site")} tested on ${plural(country.networks.length, "network")}`, repeated),
+    tile(count(weaker), `${sites(weaker)} with weaker evidence`, `${count(tier("sporadic"))} sporadic, ${count(tier("single"))} seen blocked once`),
+    tile(blocked + ok ? `${((100 * blocked) / (blocked + ok)).toFixed(1)}%` : "–", "of decided measurements scored as blocked",
+      blocked + ok ? `${count(blocked)} of ${count(blocked + ok)}; 95% interval ${intervalWords(blocked, ok)}; ${count(onRepeated)} on repeatedly blocked sites` : "none decided"),
     tile(count(down + unknown + failing), "measurements undecided", `${count(down)} down, ${count(unknown)} unknown, ${count(failing)} set aside`),
   ];
 }
@@ -73,7 +76,7 @@ function drawDaily() {
 
 function drawCountry() {
   const country = current(), days = country.days;
-  document.title = byId("title").textContent = `Web blocking in ${countryName(country.code)}`;
+  document.title = byId("title").textContent = `Signs of web blocking in ${countryName(country.code)}`;
   const span = days.length ? `${days[0][0]} to ${days.at(-1)[0]} (UTC) · ` : "";
   byId("span").textContent = `${span}${plural(sum(country.counts), "measurement")} ·`;
   byId("tiles").replaceChildren(...tiles(country));

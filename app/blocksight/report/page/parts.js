@@ -27,6 +27,7 @@ const numberCell = (text) => make("td", { class: "number" }, typeof text === "nu
 const numberHead = (text) => make("th", { class: "number" }, text);
 const fraction = (blocked, ok) => `${count(blocked)}/${count(blocked + ok)}`;
 
+// As in blocksight_transformer/interval.py: the page sums cells itself, so it needs its own.
 function wilson(blocked, ok) {
   const z = 1.959964, rows = blocked + ok;
   const centre = (blocked + (z * z) / 2) / (rows + z * z);
@@ -48,11 +49,11 @@ function describe(blocked, ok, undecided) {
   return undecided ? `${decided}, ${count(undecided)} undecided` : decided;
 }
 
-function heat(blocked, ok, enough = 2) {
+function heat(blocked, ok) {
   if (!(blocked + ok)) return "idle";
   const share = blocked / (blocked + ok);
   // One measurement never gets the colour of a finding.
-  return `heat${!blocked ? 0 : share <= 0.25 ? 1 : share <= 0.5 || blocked < enough ? 2 : share < 0.9 ? 3 : 4}`;
+  return `heat${!blocked ? 0 : share <= 0.25 ? 1 : share <= 0.5 || blocked < 2 ? 2 : share < 0.9 ? 3 : 4}`;
 }
 
 /** A table that draws `step` rows at a time, so that thousands of them cost nothing until asked for. */
