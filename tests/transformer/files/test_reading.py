@@ -153,6 +153,13 @@ def test_a_bad_line_is_one_row(read, junk, position):
     ]
 
 
+def test_lines_with_pythons_bare_nan_are_still_lines(read):
+    line = json.dumps({"t": float("nan"), "t0": float("-inf")}).encode()
+    *entries, damage = read(b"\n".join([line, b"junk", line, line[:-1]]))
+    assert [each.document for each in entries] == [line, b"junk", line]
+    assert (damage.place, damage.cause) == ("line 4", "the JSON is cut short")
+
+
 def test_an_arrays_odd_elements_are_rows(read):
     assert split(read(b'[null, {}, 7, "a]", [1], {"a": 1}]')) == ([None, {}, 7, "a]", [1], {"a": 1}], [])
 

@@ -46,9 +46,14 @@ def split_documents(chunks: Chunks) -> Iterator[tuple[int, bytes]]:
     raise NotJsonError(NOT_JSON)
 
 
+def _skim(line: bytes) -> msgspec.Raw:
+    """Check the syntax alone. Python's own writer leaves NaN and Infinity bare, which spoils no line."""
+    return _SKIM.decode(line.replace(b"NaN", b"0").replace(b"Infinity", b"0"))
+
+
 def _is_object(line: bytes) -> bool:
     try:
-        return line.startswith(b"{") and _SKIM.decode(line) is not None
+        return line.startswith(b"{") and _skim(line) is not None
     except (ValueError, RecursionError):
         return False
 
@@ -80,7 +85,7 @@ def _lines(chunks: Chunks) -> Iterator[tuple[int, bytes]]:
 
 def _is_truncated(line: bytes) -> bool:
     try:
-        _SKIM.decode(line)
+        _skim(line)
     except (ValueError, RecursionError) as error:
         return "truncated" in str(error) or b"\0" in line
     return False
