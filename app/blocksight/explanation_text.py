@@ -59,10 +59,11 @@ def _hops(explanation: Explanation) -> Table:
 
 
 def _contributions(explanation: Explanation) -> Table:
-    table = Table("feature", box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column("feature", overflow="fold")
     for title in ("value", "baseline", "moved"):
-        table.add_column(title, justify="right")
-    table.add_column("")
+        table.add_column(title, justify="right", overflow="fold")
+    table.add_column("", overflow="crop")
     for each in explanation.contributions:
         bar = ("+" if each.moved > 0 else "-") * round(abs(each.moved) * _BAR_CELLS)
         table.add_row(

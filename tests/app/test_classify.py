@@ -2,9 +2,11 @@ import csv
 import gzip
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import msgspec
 import psutil
@@ -15,12 +17,14 @@ import blocksight
 from blocksight.bulk import local
 from blocksight_training.simulate import simulate
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
+from blocksight_transformer.files.sources import find_sources
 from support.commands import BLOCKSIGHT, on_terminal, parse, run
 from support.packing import json_lines, postcan
 from support.polling import wait_until
 from support.services import is_alive
 
 BLOCKED = json.loads(EXAMPLE_MEASUREMENT)
+PADDED = BLOCKED | {"padding": "x" * 500_000}
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +76,18 @@ def test_results_do_not_depend_on_cores_or_files(documents, tmp_path, monkeypatc
         assert list(blocksight.classify_paths(tmp_path / name, jobs=jobs)) == expected
 
 
+def test_workers_use_the_runs_fingerprints_or_refuse(shared_data, tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "_BYTES_WORTH_A_POOL", 0)
+    folder = shutil.copytree(shared_data / "fingerprints", tmp_path / "prints", copy_function=shutil.copyfile)
+    path = shared_data / "real" / "assorted.jsonl.gz"
+    one, two = (list(blocksight.classify_paths(path, fingerprints=folder, jobs=jobs)) for jobs in (1, 2))
+    assert one == two
+    with closing(local.LocalEngine(None, folder, "none", 2)) as engine:
+        (folder / "fingerprints_dns.csv").write_text("")
+        with pytest.raises(blocksight.BlocksightError, match="changed during the run"):
+            list(engine.read(find_sources([path]), 1, int))
+
+
 def test_filters_select_rows_and_change_no_verdict(sample):
     everything = parse(run("classify", sample)[0])
     chosen = everything[100]
@@ -118,21 +134,66 @@ def test_earlier_results_are_neither_input_nor_lost_to_a_typo(tmp_path):
     assert [line["verdict"] for line in parse((tmp_path / "out.jsonl").read_text())] == ["blocked"]
 
 
+@pytest.fixture
+def busy_run(tmp_path):
+    """A run in a process group of its own, as on a terminal, and its workers, which are still starting."""
+    (tmp_path / "out.csv").write_text("old")
+    command = [BLOCKSIGHT, "classify", "-", "-o", tmp_path / "out.csv", "--jobs", "2"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, process_group=0) as process:
+        try:
+            while len(workers := psutil.Process(process.pid).children()) < 2:
+                process.stdin.write(json_lines([PADDED] * 10))
+                process.stdin.flush()
+            yield process, workers
+        finally:
+            process.kill()
+
+
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_leaves_the_old_output_and_no_worker(tmp_path, signal_number):
-    output = tmp_path / "out.csv"
-    output.write_text("old")
-    command = [BLOCKSIGHT, "classify", "-", "-o", output, "--jobs", "2"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdin.write(json_lines([BLOCKED | {"padding": "x" * 500_000}] * 60))
-        workers = psutil.Process(process.pid).children()
-        process.send_signal(signal_number)
-        assert process.wait() != 0
-        wait_until(lambda: not any(map(is_alive, workers)), "the workers to end")
-        errors = process.stderr.read()
-    assert len(workers) >= 2 and output.read_text() == "old"
-    if signal_number != signal.SIGKILL:
-        assert os.listdir(tmp_path) == ["out.csv"] and errors == b""
+def test_a_stopped_run_leaves_the_old_output_and_no_worker(busy_run, tmp_path, signal_number):
+    process, workers = busy_run
+    os.killpg(process.pid, signal_number)
+    process.stdin.close()  # Python misses a signal that comes just before a read, until the read ends.
+    assert process.wait() != 0
+    wait_until(lambda: not any(map(is_alive, workers)), "the workers to end")
+    assert process.stderr.read() == b"" and (tmp_path / "out.csv").read_text() == "old"
+    assert signal_number == signal.SIGKILL or os.listdir(tmp_path) == ["out.csv"]
+
+
+def test_a_dead_worker_fails_the_run_in_words(busy_run, tmp_path):
+    process, workers = busy_run
+    for worker in workers:
+        worker.kill()
+    _, errors = process.communicate(json_lines([PADDED] * 4))
+    assert process.returncode == 1 and errors.startswith(b"blocksight: a worker process died")
+    assert (tmp_path / "out.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize("flags", [[], ["--explain"]])
+def test_a_reader_that_leaves_early_is_no_failure_and_hides_no_damage(sample, tmp_path, flags):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        whole, damaged = (
+            subprocess.run([BLOCKSIGHT, "classify", *paths, *flags], stdout=closed, stderr=subprocess.PIPE)
+            for paths in ([sample], [tmp_path / "typo", sample])
+        )
+    assert (whole.returncode, whole.stderr) == (0, b"")
+    assert damaged.returncode == 1 and damaged.stderr.endswith(b"typo: No such file or directory\n")
+
+
+def test_a_full_disk_behind_standard_output_is_named(sample):
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([BLOCKSIGHT, "classify", sample], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1
+    assert done.stderr == b"blocksight: cannot write to standard output: No space left on device\n"
+
+
+def test_a_narrow_terminal_breaks_no_word(tmp_path):
+    (tmp_path / "row.json").write_text(json.dumps(BLOCKED))
+    [result] = blocksight.classify(BLOCKED)
+    shown = on_terminal("classify", tmp_path / "row.json", columns=45)
+    assert all(word in shown for word in (result.input, result.mechanism, *result.reason.split()))
 
 
 @pytest.mark.parametrize("flags", [[], ["--explain"]])
@@ -149,30 +210,49 @@ def test_a_terminal_gets_a_progress_bar(sample, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "status", "message"),
+    ("arguments", "message"),
     [
-        ([], 2, "Name files"),
-        (["-", "-o", "r.xlsx"], 1, "must end in .jsonl, .csv or .parquet"),
-        (["-", "--since", "01/02/2026"], 1, "YYYY-MM-DD"),
-        (["-", "--since", "2026-01-02", "--until", "2026-01-02"], 1, "first day left out"),
-        (["-", "--country", "Iran"], 1, "two letters"),
-        (["-", "--server", "", "--history", "none"], 2, "--history has no effect"),
+        ([], "Name files"),
+        (["-", "-o", "r.xlsx"], "must end in .jsonl, .csv or .parquet"),
+        (["-", "--since", "01/02/2026"], "YYYY-MM-DD"),
+        (["-", "--since", "2026-01-02", "--until", "2026-01-02"], "first day left out"),
+        (["-", "--country", "Iran"], "two letters"),
+        (["-", "--server", "", "--history", "none"], "--history has no effect"),
     ],
 )
-def test_a_wrong_command_says_why(arguments, status, message, tmp_path):
-    assert message in run("classify", *arguments, status=status, cwd=tmp_path)[1]
+def test_a_wrong_command_says_why(arguments, message, tmp_path):
+    assert message in run("classify", *arguments, status=2, cwd=tmp_path)[1]
 
 
 def test_a_small_run_imports_nothing_heavy(sample):
     _, imports = run("classify", sample, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     names = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "msgspec" in names
-    assert not names & {"kserve", "pandas", "pyarrow", "duckdb", "boto3", "xgboost", "loky"}
+    assert not names & {"kserve", "pandas", "pyarrow", "duckdb", "boto3", "xgboost"}
 
 
-def test_a_script_without_a_main_guard_can_use_every_core(tmp_path):
-    (tmp_path / "rows").write_bytes(json_lines([BLOCKED | {"padding": "x" * 500_000}] * 30))
-    (tmp_path / "script.py").write_text(
-        "import blocksight\nprint(len(list(blocksight.classify_paths('rows', jobs=2))))"
-    )
-    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path) == b"30\n"
+SCRIPT = """
+import asyncio, threading
+import blocksight, psutil
+
+def count():
+    print(len(list(blocksight.classify_paths("rows", jobs=2))))
+
+async def cell():
+    count()
+    await asyncio.to_thread(count)
+
+asyncio.run(cell())
+for _ in blocksight.classify_paths("rows", jobs=2):
+    break
+print(threading.active_count(), len(psutil.Process().children()))
+left_unfinished = blocksight.classify_paths("rows", jobs=2)
+next(left_unfinished)
+"""
+
+
+def test_a_script_needs_no_main_guard_and_can_use_a_loop_or_a_thread(tmp_path):
+    (tmp_path / "rows").write_bytes(json_lines([BLOCKED | {"padding": "x" * 10_000}] * 1500))
+    (tmp_path / "script.py").write_text(SCRIPT)
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"1500\n1500\n1 0\n", b"")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from blocksight.bulk.display import print_table
 from blocksight.bulk.run import Tally
 from blocksight.bulk.selection import Selection
-from blocksight.results.write import replacing, write_lines, writer_for
-from blocksight.terminal import open_console
+from blocksight.results.write import json_line, replacing, writer_for
+from blocksight.terminal import open_console, printing
 from blocksight_transformer.files import Entry
 from blocksight_transformer.files.reader import read_source
 from blocksight_transformer.files.sources import Source
@@ -36,7 +36,10 @@ def deliver(results: Generator[Result, None, None], output: Path | None, tally: 
         elif sys.stdout.isatty():
             print_table(results, open_console())
         else:
-            write_lines(results, sys.stdout.buffer)
+            for result in results:
+                with printing(sys.stdout):
+                    sys.stdout.buffer.write(json_line(result))
+                    sys.stdout.buffer.flush()
 
 
 def deliver_explanations(

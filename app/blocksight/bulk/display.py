@@ -21,24 +21,42 @@ _WIDE_COLUMNS = 110
 
 def print_table(results: Iterable[Result], console: Console) -> None:
     """A page at a time, with fixed widths, so that a long run shows its first rows at once."""
-    wide = console.width >= _WIDE_COLUMNS
+    lay_out = _columns if console.width >= _WIDE_COLUMNS else _stacked
     for number, page in enumerate(batched(results, _PAGE_ROWS)):
         table = Table(box=None, show_header=number == 0, expand=True, pad_edge=False)
-        for title, width in (("verdict", 7), ("p", 4), ("mechanism", 15), ("network", 11)):
-            table.add_column(title, width=width, overflow="fold")
-        if wide:
-            table.add_column("time (UTC)", width=19, overflow="fold")
-        table.add_column("input and reason", ratio=1, overflow="fold")
-        for result in page:
-            table.add_row(
-                plain(result.verdict, VERDICT_STYLES[result.verdict]),
-                "" if result.verdict == "error" else f"{result.probability:.2f}",
-                plain(result.mechanism),
-                plain(" ".join(filter(None, (result.probe_cc, result.probe_asn)))),
-                *([plain(result.measurement_start_time)] if wide else []),
-                Text("\n").join(filter(None, [plain(result.input), plain(result.reason, "dim")])),
-            )
+        table.add_column("verdict", width=7)
+        lay_out(table, page)
         console.print(table)
+
+
+def _columns(table: Table, results: Iterable[Result]) -> None:
+    for title, width in (("p", 4), ("mechanism", 15), ("network", 11), ("time (UTC)", 19)):
+        table.add_column(title, width=width, overflow="fold")
+    table.add_column("input and reason", ratio=1, overflow="fold")
+    for result in results:
+        table.add_row(
+            plain(result.verdict, VERDICT_STYLES[result.verdict]),
+            *_facts(result),
+            plain(result.measurement_start_time),
+            _above_reason(plain(result.input), result),
+        )
+
+
+def _stacked(table: Table, results: Iterable[Result]) -> None:
+    table.add_column("probability, mechanism, network, input and reason", ratio=1, overflow="fold")
+    for result in results:
+        heading = Text("  ").join(filter(None, [*_facts(result), plain(result.input)]))
+        table.add_row(plain(result.verdict, VERDICT_STYLES[result.verdict]), _above_reason(heading, result))
+
+
+def _facts(result: Result) -> list[Text]:
+    probability = "" if result.verdict == "error" else f"{result.probability:.2f}"
+    network = " ".join(filter(None, (result.probe_cc, result.probe_asn)))
+    return [plain(probability), plain(result.mechanism), plain(network)]
+
+
+def _above_reason(heading: Text, result: Result) -> Text:
+    return Text("\n").join(filter(None, [heading, plain(result.reason, "dim")]))
 
 
 @contextmanager
@@ -64,6 +82,11 @@ def print_summary(tally: Tally, seconds: float, console: Console) -> None:
         console.print(plain(line, style), soft_wrap=True)
 
 
+def print_damage(tally: Tally, console: Console) -> None:
+    for damage in tally.damage:
+        console.print(plain(f"blocksight: {damage}", "bold red"), soft_wrap=True)
+
+
 def _summary(tally: Tally, seconds: float) -> Iterator[tuple[str, str]]:
     kept = tally.verdicts.total()
     rows = counted(tally.rows, "row")
@@ -81,4 +104,3 @@ def _summary(tally: Tally, seconds: float) -> Iterator[tuple[str, str]]:
     if tally.skipped:
         names = ", ".join(tally.first_skipped) + (", ..." if tally.skipped > len(tally.first_skipped) else "")
         yield f"Skipped {counted(tally.skipped, 'file')} with no JSON: {names}", ""
-    yield from ((f"blocksight: {damage}", "bold red") for damage in tally.damage)

@@ -1,18 +1,17 @@
 """Examines on every core, then consults history and scores in order in this process."""
 
-import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import Future
 from itertools import chain
 from pathlib import Path
 from typing import cast
 
-from blocksight.bulk.examining import Task, examine_items, run_task, run_task_in_worker, start_worker
+from blocksight.bulk.examining import Task, examine_items, run_task
 from blocksight.bulk.pieces import FileEnd, Piece, batched, parcels
+from blocksight.bulk.workers import Workers
 from blocksight_core.cpus import usable_cpus
-from blocksight_core.errors import InvalidInputError, UnavailableError
+from blocksight_core.errors import InvalidInputError
 from blocksight_core.schema import FeatureMatrix
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_transformer.files.entry import Entry
@@ -39,12 +38,11 @@ class LocalEngine:
             raise InvalidInputError("jobs must be at least 1")
         self.runner = OnnxRunner(model)
         self._fingerprints = load_fingerprints(fingerprints)
-        self._fingerprints_folder = fingerprints
-        self._fingerprints_version = self._fingerprints.version if self._fingerprints else None
+        version = self._fingerprints.version if self._fingerprints else None
         self.pipeline = Pipeline(open_history(history), self._fingerprints)
-        self.stamp = f"local {self._fingerprints_version}"
+        self.stamp = f"local {version}"
         self._jobs = jobs or usable_cpus()
-        self._pool: Executor | None = None
+        self._workers = Workers(self._jobs, fingerprints, version)
 
     def read(
         self, sources: Iterable[Source], count: int, on_bytes: Callable[[int], object]
@@ -56,16 +54,13 @@ class LocalEngine:
             return
         running: deque[tuple[Future[list[Piece]], int]] = deque()
         total = 0
-        try:
-            for task, size in _tasks(sources, count >= self._jobs, on_bytes):
-                total += size
-                running.append((self._start(task, total), size if isinstance(task, Source) else 0))
-                while running and (running[0][0].done() or len(running) > 2 * self._jobs):
-                    yield from _collect(*running.popleft(), on_bytes)
-            while running:
+        for task, size in _tasks(sources, count >= self._jobs, on_bytes):
+            total += size
+            running.append((self._start(task, total), size if isinstance(task, Source) else 0))
+            while running and (running[0][0].done() or len(running) > 2 * self._jobs):
                 yield from _collect(*running.popleft(), on_bytes)
-        except BrokenExecutor:
-            raise UnavailableError("a worker process died, perhaps out of memory: try fewer jobs") from None
+        while running:
+            yield from _collect(*running.popleft(), on_bytes)
 
     def finish(self, rows: Iterable[Row | Result]) -> Iterator[Result]:
         for batch in batched(cast("Iterable[Row]", rows), BATCH_ROWS):
@@ -76,9 +71,7 @@ class LocalEngine:
         return self.pipeline.conclude(batch, self.runner.run(batch.tensors)).results, batch.features
 
     def close(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
-            _let_feeder_end()
+        self._workers.close()
         if self.pipeline.history is not None:
             self.pipeline.history.close()
 
@@ -87,14 +80,7 @@ class LocalEngine:
             future: Future[list[Piece]] = Future()
             future.set_result(run_task(task, self._fingerprints))
             return future
-        if self._pool is None:
-            # Unlike multiprocessing, loky neither forks threads nor runs the caller's script again.
-            from loky import ProcessPoolExecutor
-
-            self._pool = ProcessPoolExecutor(self._jobs, initializer=start_worker, initargs=(os.getpid(),))
-        return self._pool.submit(
-            run_task_in_worker, task, self._fingerprints_folder, self._fingerprints_version
-        )
+        return self._workers.submit(task)
 
 
 def _tasks(
@@ -120,10 +106,3 @@ def _collect(future: Future[list[Piece]], size: int, on_bytes: Callable[[int], o
     pieces = future.result()
     on_bytes(size)
     return pieces
-
-
-def _let_feeder_end() -> None:
-    """loky never joins the thread that frees its semaphores. Cut short by our exit, it reports a leak."""
-    for thread in threading.enumerate():
-        if thread.name == "QueueFeederThread":
-            thread.join(0.5)

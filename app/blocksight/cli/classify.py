@@ -3,13 +3,14 @@
 import signal
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from blocksight.cli.options import FingerprintsOption, HistoryOption, ModelOption
+from blocksight_core.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from blocksight.bulk.pieces import Engine
@@ -78,12 +79,17 @@ def classify(
     from blocksight.bulk.delivery import deliver, deliver_explanations
     from blocksight.bulk.run import Tally, conclude, read_files
     from blocksight.bulk.selection import Selection
-    from blocksight.results.write import without_output
-    from blocksight.terminal import open_console
+    from blocksight.results.write import without_output, writer_for
+    from blocksight.terminal import ReaderGoneError, open_console
     from blocksight_transformer.files.sources import find_sources
 
     started = time.monotonic()
-    selection = Selection.parse(country, domain, asn, since, until)
+    try:
+        selection = Selection.parse(country, domain, asn, since, until)
+        if output is not None:
+            writer_for(output)
+    except InvalidInputError as error:
+        context.fail(str(error))
     if not paths and not (country and since):
         context.fail("Name files, folders or -, or give --country and --since to read OONI's archive.")
     if explain and ((output, server, broker) != (None, None, None) or not paths):
@@ -110,16 +116,18 @@ def classify(
         engine = local = LocalEngine(model, fingerprints, history, jobs)
 
     shows_progress = not explain and (output is not None or not sys.stdout.isatty())
-    with closing(engine), display.progress_bar(tally, errors, shows_progress):
-        if explain:
-            deliver_explanations(sources, local, selection, tally)
-        elif paths:
-            deliver(conclude(read_files(sources, engine, tally), engine, selection, tally), output, tally)
-        else:
-            from blocksight.archive.stream import archive_results
+    with suppress(ReaderGoneError):
+        with closing(engine), display.progress_bar(tally, errors, shows_progress):
+            if explain:
+                deliver_explanations(sources, local, selection, tally)
+            elif paths:
+                deliver(conclude(read_files(sources, engine, tally), engine, selection, tally), output, tally)
+            else:
+                from blocksight.archive.stream import archive_results
 
-            deliver(archive_results(selection, s3_endpoint, engine, tally), output, tally)
-    display.print_summary(tally, time.monotonic() - started, errors)
+                deliver(archive_results(selection, s3_endpoint, engine, tally), output, tally)
+        display.print_summary(tally, time.monotonic() - started, errors)
+    display.print_damage(tally, errors)
     if tally.damage:
         raise typer.Exit(1)
 

@@ -1,5 +1,6 @@
 """`blocksight report`"""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +44,7 @@ def report(
     from blocksight.report.overview import survey
     from blocksight.report.page import render_page
     from blocksight.results.write import replacing, without_output
-    from blocksight.terminal import open_console, plain
+    from blocksight.terminal import ReaderGoneError, open_console, plain
     from blocksight_transformer.files.sources import find_sources
 
     keys = list(dict.fromkeys(key.strip() for listed in by or [] for key in listed.split(",")))
@@ -68,10 +69,11 @@ def report(
                     export.export_findings(findings, overview, scratch)
 
     console = open_console()
-    display.print_overview(overview, console)
-    if keys:
-        display.print_groups(keys, groups, limit, console)
-    else:
-        display.print_findings(findings, limit, console)
+    with suppress(ReaderGoneError):
+        display.print_overview(overview, console)
+        if keys:
+            display.print_groups(keys, groups, limit, console)
+        else:
+            display.print_findings(findings, limit, console)
     for path in output or []:
         open_console(stderr=True).print(plain(f"Wrote {path}"), soft_wrap=True)

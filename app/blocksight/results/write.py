@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 
@@ -21,11 +21,8 @@ COLUMNS = Result.__struct_fields__
 _ROW_GROUP = 10_000
 
 
-def write_lines(results: Iterable[Result], stream: BinaryIO) -> None:
-    encode = msgspec.json.Encoder().encode
-    for result in results:
-        stream.write(encode(result) + b"\n")
-    stream.flush()
+def json_line(result: Result) -> bytes:
+    return msgspec.json.encode(result) + b"\n"
 
 
 def write_csv(header: Sequence[str], rows: Iterable[Iterable[object]], path: Path) -> None:
@@ -37,7 +34,7 @@ def write_csv(header: Sequence[str], rows: Iterable[Iterable[object]], path: Pat
 
 def _jsonl(results: Iterable[Result], path: Path) -> None:
     with path.open("wb") as stream:
-        write_lines(results, stream)
+        stream.writelines(map(json_line, results))
 
 
 def _csv(results: Iterable[Result], path: Path) -> None:
