@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
@@ -53,14 +54,14 @@ class DamagedFilesError(InvalidInputError):
 
 
 def classify(
-    documents: AnyDocument | Iterable[AnyDocument],
+    documents: "AnyDocument | Iterable[AnyDocument] | pandas.DataFrame",
     *,
     model: PathLike | None = None,
     fingerprints: PathLike | None = None,
     history: PathLike = "memory",
 ) -> list[Result]:
-    """Classify measurements, given as dicts or JSON text: one result each, in order."""
-    listed = [documents] if isinstance(documents, Mapping | str | bytes | os.PathLike) else documents
+    """Classify measurements, given as dicts, JSON text or a DataFrame's rows: one result each, in order."""
+    listed = _documents(documents)
     with closing(_engine(model, fingerprints, history)) as engine:
         rows = (examine_entry(_entry(document), engine.pipeline.fingerprints) for document in listed)
         return list(engine.finish(rows))
@@ -138,8 +139,19 @@ def _path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path).expanduser()
 
 
+def _documents(given: Any) -> Iterable[object]:
+    if isinstance(given, Mapping | str | bytes | bytearray | memoryview | os.PathLike):
+        return [given]
+    pandas = sys.modules.get("pandas")
+    # Iterating over a DataFrame would give its columns' names.
+    listed: Iterable[object] = (
+        given.to_dict("records") if pandas and isinstance(given, pandas.DataFrame) else given
+    )
+    return listed
+
+
 def _entry(document: object) -> Entry:
-    if isinstance(document, os.PathLike):
+    if isinstance(document, os.PathLike) or (isinstance(document, str) and os.path.exists(document)):
         raise TypeError("this takes measurements; for files use classify_paths")
     if isinstance(document, bytes | bytearray | memoryview):
         document = b"".join(as_utf8(bytes(document[:4]), iter([bytes(document)])))

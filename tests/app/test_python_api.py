@@ -34,6 +34,13 @@ def test_a_document_can_be_a_dict_text_bytes_or_wrapped():
 def test_a_path_is_not_taken_for_a_document():
     with pytest.raises(TypeError, match="classify_paths"):
         blocksight.classify(Path("rows.jsonl"))
+    with pytest.raises(TypeError, match="classify_paths"):
+        blocksight.explain(__file__)
+
+
+def test_a_dataframe_of_measurements_is_read_by_row():
+    rows = [json.loads(row.document) for row in simulate(20, seed=1)]
+    assert blocksight.classify(pandas.DataFrame(rows)) == blocksight.classify(rows)
 
 
 def test_damage_is_raised_after_the_last_result(tmp_path):
