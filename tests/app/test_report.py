@@ -231,3 +231,8 @@ def test_a_name_outside_the_locale_is_spelled_out(tmp_path):
 def test_measurements_are_not_results():
     _, error = run("report", "-", stdin=b'{"input": "https://a.example/"}\n', status=1)
     assert "line 1: this is not a result" in error and "blocksight classify" in error
+
+
+def test_a_piped_csv_is_refused_in_words(tmp_path):
+    piped = save(tmp_path / "r.csv", [result("a.example", "ok")]).read_bytes()
+    assert "a pipe must hold JSON Lines" in run("report", "-", stdin=piped, status=1)[1]

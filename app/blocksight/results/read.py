@@ -64,6 +64,10 @@ def read_results(source: Source) -> Iterator[Line]:
 def _json(source: Source) -> Iterator[Line]:
     for item in read_source(source):
         if isinstance(item, Damage):
+            if item.cause == NOT_JSON and source.size() is None:
+                raise InvalidInputError(
+                    f"{item.source}: a pipe must hold JSON Lines; name a CSV or Parquet file"
+                )
             if item.cause == NOT_JSON:
                 raise InvalidInputError(
                     f"{item.source}: this is not JSON Lines, Parquet, or CSV with the column names "

@@ -1,6 +1,8 @@
 import gzip
+import io
 import json
 import random
+import zipfile
 import zlib
 
 import lz4.frame
@@ -158,6 +160,13 @@ def test_lines_with_pythons_bare_nan_are_still_lines(read):
     *entries, damage = read(b"\n".join([line, b"junk", line, line[:-1]]))
     assert [each.document for each in entries] == [line, b"junk", line]
     assert (damage.place, damage.cause) == ("line 4", "the JSON is cut short")
+
+
+def test_an_uncompressed_zip_is_not_half_read(read):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("rows.jsonl", LINES)
+    [damage] = read(packed.getvalue())
+    assert damage.cause == json_rows.NOT_JSON
 
 
 def test_an_arrays_odd_elements_are_rows(read):

@@ -6,12 +6,13 @@ from pathlib import PurePosixPath
 from blocksight_transformer.files.chunks import Chunks, as_utf8, decompress, is_compressed, peek
 from blocksight_transformer.files.entry import BrokenStreamError, Damage, Entry, NotJsonError, Skipped
 from blocksight_transformer.files.envelopes import unwrap
-from blocksight_transformer.files.json_rows import MAX_ROW_BYTES, split_documents
+from blocksight_transformer.files.json_rows import MAX_ROW_BYTES, NOT_JSON, split_documents
 from blocksight_transformer.files.tar_members import TAR_HEADER_BYTES, is_tar, tar_members
 
 Item = Entry | Damage | Skipped
 
 _MAX_LAYERS = 6
+_ZIP_START = b"PK\x03\x04"
 _PACKED_SUFFIXES = (".gz", ".tgz", ".lz4", ".tar")
 _PROMISING_SUFFIXES = {".json", ".jsonl", ".ndjson", ".post", ".tar", ".tgz"}
 _NOTES_SUFFIXES = {".md5", ".sha1", ".sha256", ".sha512", ".asc", ".sig", ".txt", ".log", ".csv", ".md"}
@@ -45,6 +46,8 @@ def _peel(source: str, chunks: Chunks, again: Callable[[], Chunks] | None, depth
         yield from _peel(source, decompress(head, chunks, again), None, depth + 1)
     elif is_tar(head):
         yield from _members(source, chunks, depth + 1)
+    elif head.startswith(_ZIP_START):
+        raise NotJsonError(NOT_JSON)  # An uncompressed one would pass for JSON Lines, less its first row.
     else:
         try:
             documents = split_documents(as_utf8(head, chunks))
