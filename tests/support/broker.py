@@ -43,6 +43,7 @@ class RabbitMq:
             "RABBITMQ_ENABLED_PLUGINS_FILE": str(folder / "plugins"),
             "RABBITMQ_MNESIA_BASE": str(folder / "data"),
             "RABBITMQ_LOG_BASE": str(folder / "log"),
+            "RABBITMQ_CTL_ERL_ARGS": "+sbwt none -kernel inet_dist_use_interface {127,0,0,1}",
             # Erlang's schedulers otherwise spin while idle, which starves the other tests.
             "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "+S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none",
         }
@@ -52,7 +53,8 @@ class RabbitMq:
             self._epmd = subprocess.Popen(
                 [self._epmd_program], env=self._environment, stderr=subprocess.DEVNULL
             )
-            wait_until(lambda: listens(self._epmd_port), "epmd to listen")
+            wait_until(lambda: self._epmd.poll() is not None or listens(self._epmd_port), "epmd to listen")
+            assert self._epmd.poll() is None, f"epmd cannot listen on port {self._epmd_port}"
         log = self._folder / "console.log"
         with log.open("wb") as output:
             self.process = subprocess.Popen(
@@ -65,6 +67,12 @@ class RabbitMq:
             )
         wait_until(lambda: self.process.poll() is not None or listens(self.port), "RabbitMQ to listen", 240)
         assert self.process.poll() is None, log.read_text()[-3000:]
+
+    def limit_memory(self, share):
+        """At 0 the broker raises its memory alarm, and blocks whoever publishes."""
+        command = [self._program.with_name("rabbitmqctl"), "set_vm_memory_high_watermark", str(share)]
+        done = subprocess.run(command, env=self._environment, cwd=self._folder, capture_output=True)
+        assert done.returncode == 0, done.stderr
 
     def kill(self):
         if self.process is not None:

@@ -18,7 +18,7 @@ def misbehave(pipeline, rows):
                 raise KeyError("a private detail")
             case "dawdles":
                 print("dawdling", flush=True)
-                time.sleep(5)
+                time.sleep(7)
     return featurize(pipeline, rows)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import urllib.error
@@ -16,6 +17,7 @@ from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support.polling import wait_until
 
 CLASSIFY, RESULTS, DEAD = "blocksight.classify", "blocksight.results", "blocksight.dead"
+RETRY = f"{CLASSIFY}.retry"
 WORKER = (sys.executable, "-c", "from blocksight.cli.main import main; main()", "worker")
 
 
@@ -71,6 +73,9 @@ def worker(url, folder, *arguments, ready=True, **keywords):
         if ready:
             running.wait_ready()
         yield running
+    except BaseException:
+        print(running.logs()[-4000:], file=sys.stderr)
+        raise
     finally:
         running.kill()
 
@@ -79,7 +84,10 @@ class Sender:
     """Publishes through the default exchange with no content type, as an outside client may."""
 
     def __init__(self, url):
-        self._connection = kombu.Connection(url)
+        # py-amqp's own limits, of five seconds to connect and one to send, are too short for a busy broker.
+        patient = {socket.TCP_USER_TIMEOUT: 0} if hasattr(socket, "TCP_USER_TIMEOUT") else {}
+        options = {"socket_settings": patient}
+        self._connection = kombu.Connection(url, connect_timeout=120, transport_options=options)
         self.channel = self._connection.channel()
         self._unconfirmed = set()
         self._sent = 0
@@ -119,10 +127,19 @@ class Sender:
     def consumers(self, queue):
         return self.channel.queue_declare(queue, passive=True).consumer_count
 
+    def declare(self, *queues):
+        for queue in queues:
+            self.channel.queue_declare(
+                queue, durable=True, auto_delete=False, arguments={"x-queue-type": "quorum"}
+            )
+
+    def delete(self, *queues):
+        for queue in queues:
+            self.channel.queue_delete(queue)
+
     def purge(self, *queues):
         for queue in queues:
-            with suppress(amqp.NotFound):
-                self.channel.queue_purge(queue)
+            self.channel.queue_purge(queue)
 
     def close(self):
         with suppress(OSError, amqp.AMQPError):

@@ -6,9 +6,11 @@ import sqlite3
 import subprocess
 import sys
 import urllib.request
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+import amqp
 import pytest
 
 import support.crashing_worker
@@ -16,15 +18,17 @@ from blocksight_core.errors import BlocksightError, UnavailableError
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_training.queue_task import TrainTask
 from blocksight_training.simulate import simulate
-from blocksight_transformer.adapters.queue import properties
+from blocksight_transformer.adapters.queue import handler, link, properties
+from blocksight_transformer.adapters.queue.broker_url import BrokerUrl
+from blocksight_transformer.adapters.queue.classify_task import ClassifyRequest
 from blocksight_transformer.adapters.queue.client import classify_via_broker
 from blocksight_transformer.pipeline import Pipeline
 from support.broker import PASSWORD, rabbitmq
 from support.polling import wait_until
 from support.services import BLOCKSIGHT, predictor, transformer
-from support.workers import CLASSIFY, DEAD, RESULTS, Sender, measurement, worker
+from support.workers import CLASSIFY, DEAD, RESULTS, RETRY, Sender, measurement, worker
 
-RETRY, TRAIN = f"{CLASSIFY}.retry", "blocksight.train"
+TRAIN = "blocksight.train"
 CAUSE = "x-blocksight-cause"
 CRASHING = (sys.executable, "-P", support.crashing_worker.__file__, "worker")
 
@@ -37,9 +41,10 @@ def broker(tmp_path_factory):
 
 @pytest.fixture
 def sender(broker):
+    """On new queues: a purge would miss what the last test's killed worker has yet to give back."""
     with closing(Sender(broker.url)) as connected:
-        connected.purge(CLASSIFY, RETRY, RESULTS, DEAD)
-    with closing(Sender(broker.url)) as connected:
+        connected.delete(CLASSIFY, RETRY, RESULTS, DEAD)
+        connected.declare(CLASSIFY, RESULTS, DEAD)
         yield connected
 
 
@@ -47,13 +52,21 @@ def request(loopback, *report_ids):
     return {"measurements": [measurement(name) for name in report_ids or "r"], "loopback": loopback}
 
 
-def declare_queues(broker, folder):
-    with worker(broker.url, folder) as running:
-        running.process.terminate()
-        assert running.process.wait(120) == 0
+def collect(sender, count):
+    replies = {}
+    wait_until(lambda: sender.collect(replies) == count, f"{count} replies")
+    return replies
 
 
-class TestOneWorker:
+class SharingAWorker:
+    @pytest.fixture
+    def sender(self, broker):
+        with closing(Sender(broker.url)) as connected:
+            connected.purge(RESULTS, DEAD)
+            yield connected
+
+
+class TestOneWorker(SharingAWorker):
     @pytest.fixture(scope="class", autouse=True)
     @classmethod
     def running(cls, broker, tmp_path_factory):
@@ -73,6 +86,10 @@ class TestOneWorker:
             "blocked",
             "tls.reset",
         )
+
+    def test_a_client_can_declare_the_queues_after_it(self, sender):
+        sender.declare(CLASSIFY, RESULTS, DEAD)
+        assert sender.consumers(CLASSIFY) == 1
 
     def test_a_bad_row_fails_alone(self, sender):
         rows = [measurement(), 7, {}, {"a": float("nan"), "b": "\ud800"}, "{", json.dumps(measurement())]
@@ -124,18 +141,28 @@ class TestOneWorker:
 
     def test_a_message_that_makes_the_task_raise_fails_alone(self, sender, running):
         sender.send(request(0), request(1, "raises"), request(2))
-        replies = {}
-        wait_until(lambda: sender.collect(replies) == 3, "the replies")
+        replies = collect(sender, 3)
         assert ["error" in replies[number] for number in range(3)] == [False, True, False]
         assert "KeyError" in sender.take(DEAD).headers[CAUSE]
         assert "private" not in running.logs() + replies[1]["error"]
 
     def test_a_deleted_results_queue_is_made_again(self, sender, running):
-        reconnects = running.metric("queue_reconnects_total")
-        sender.channel.queue_delete(RESULTS)
+        sender.delete(RESULTS)
         sender.send(request(1))
-        wait_until(lambda: running.metric("queue_reconnects_total") > reconnects, "a new session")
-        running.wait_ready()
+
+        def is_made():
+            with suppress(amqp.NotFound):
+                return sender.depth(RESULTS)
+
+        wait_until(is_made, "a reply in the new queue")
+        assert running.metric("queue_reconnects_total") >= 1
+        assert sender.reply()["loopback"] == 1
+
+    def test_a_deleted_work_queue_is_made_again(self, sender, running):
+        sender.delete(CLASSIFY)
+        wait_until(lambda: "the queue was deleted" in running.logs(), "it to notice")
+        sender.declare(CLASSIFY)
+        sender.send(request(1))
         assert sender.reply()["loopback"] == 1
 
     def test_health_and_metrics(self, sender, running):
@@ -172,15 +199,13 @@ class TestOneWorker:
 def test_waiting_messages_are_merged_up_to_the_batch_size(broker, sender, tmp_path):
     with worker(broker.url, tmp_path, "--max_batch_size", 50, "--max_batch_delay_ms", 60_000) as running:
         sender.send(*map(request, range(100)))
-        replies = {}
-        wait_until(lambda: sender.collect(replies) == 100, "the replies")
+        collect(sender, 100)
         assert running.metric("batch_rows_count") == 2
 
 
 def test_a_message_that_kills_the_worker_is_dead_lettered_and_its_neighbours_are_not(
     broker, sender, tmp_path
 ):
-    declare_queues(broker, tmp_path)
     sender.send(*(request(number, "dies" if number == 10 else "r") for number in range(30)))
     replies, crashes = {}, []
     with worker(broker.url, tmp_path, command=CRASHING, ready=False) as running:
@@ -199,7 +224,7 @@ def test_a_message_that_kills_the_worker_is_dead_lettered_and_its_neighbours_are
 
 
 def test_long_work_keeps_its_heartbeats_and_sigterm_lets_it_finish(broker, sender, tmp_path):
-    with worker(f"{broker.url}?heartbeat=1", tmp_path, command=CRASHING) as running:
+    with worker(f"{broker.url}?heartbeat=2", tmp_path, command=CRASHING) as running:
         sender.send(request(1, "dawdles"))
         wait_until(lambda: "dawdling" in running.logs(), "the work to start")
         running.process.send_signal(signal.SIGTERM)
@@ -209,7 +234,6 @@ def test_long_work_keeps_its_heartbeats_and_sigterm_lets_it_finish(broker, sende
 
 
 def test_sigterm_in_a_burst_answers_each_message_exactly_once(broker, sender, tmp_path):
-    declare_queues(broker, tmp_path)
     sender.send(*map(request, range(600)))
     with worker(broker.url, tmp_path, "--max_batch_size", 5, ready=False) as running:
         wait_until(lambda: sender.depth(RESULTS), "the first reply")
@@ -220,12 +244,111 @@ def test_sigterm_in_a_burst_answers_each_message_exactly_once(broker, sender, tm
 
 
 def test_a_queue_that_a_client_declared_its_own_way_is_used(broker, sender, tmp_path):
-    sender.channel.queue_delete(CLASSIFY)
-    sender.channel.queue_declare(CLASSIFY, False, True, False, False, arguments={"x-queue-type": "quorum"})
+    sender.delete(CLASSIFY)
+    sender.channel.queue_declare(CLASSIFY, auto_delete=False, durable=True, arguments={"x-max-priority": 2})
     sender.send(request(1))
     with worker(broker.url, tmp_path):
         assert sender.reply()["loopback"] == 1
-    sender.channel.queue_delete(CLASSIFY)
+
+
+class Crash(BaseException):
+    """Ends a session with nothing settled, as a kill does, and is far quicker to start again after."""
+
+
+class ScriptedTask:
+    queue, request_type = CLASSIFY, ClassifyRequest
+
+    def __init__(self, run):
+        self.run = run
+
+    def check(self):
+        pass
+
+
+@contextmanager
+def handling(broker, run, max_rows, delay_seconds=0):
+    """A handler in a thread, whose task is the function `run`."""
+    batching = handler.Batching(max_rows, delay_seconds, prefetch=400)
+    running = handler.Handler(BrokerUrl(broker.url), ScriptedTask(run), batching)
+
+    def run_through_crashes():
+        while True:
+            with suppress(Crash):
+                return running.run()
+
+    with ThreadPoolExecutor(1) as pool:
+        ended = pool.submit(run_through_crashes)
+        try:
+            yield running
+        finally:
+            running.stop()
+        ended.result()
+
+
+def test_more_outages_than_the_brokers_delivery_limit_lose_nothing(broker, sender, monkeypatch):
+    monkeypatch.setattr(handler, "_HOLD_SECONDS", 0)
+    outages = []
+
+    def run(requests):
+        if len(outages) < 30:
+            outages.append(len(requests))
+            if len(outages) == 4:
+                with closing(Sender(broker.url)) as another:
+                    another.send(*map(request, range(30, 60)))
+            raise UnavailableError("it is ready, and fails all the same")
+        return [{} for _ in requests]
+
+    sender.send(*map(request, range(30)))
+    with handling(broker, run, max_rows=10):
+        assert not any("error" in reply for reply in collect(sender, 60).values())
+    assert sender.depth(DEAD) == 0
+
+
+def test_more_crashes_than_the_brokers_delivery_limit_lose_nothing(broker, sender):
+    crashes = []
+
+    def run(requests):
+        if any(int(bytes(each.loopback)) < 9 for each in requests):
+            crashes.append(len(requests))
+            if len(crashes) == 3:
+                with closing(Sender(broker.url)) as another:
+                    another.send(*map(request, range(9, 40)))
+            raise Crash
+        return [{} for _ in requests]
+
+    sender.send(*map(request, range(9)))
+    with handling(broker, run, max_rows=10):
+        replies = collect(sender, 40)
+    assert {number for number, reply in replies.items() if "error" in reply} == set(range(9))
+
+
+def test_a_burst_of_acknowledgements_outlasts_the_connection(broker, sender):
+    def run(requests):
+        running.stop()
+        return [{} for _ in requests]
+
+    with handling(broker, run, max_rows=400, delay_seconds=120) as running:
+        sender.send(*map(request, range(400)))
+        collect(sender, 400)
+    wait_until(lambda: sender.consumers(CLASSIFY) == 0, "the broker to see it go")
+    assert sender.depth(CLASSIFY) == 0
+
+
+def test_no_messages_are_taken_again_while_the_broker_blocks_publishers(broker, sender, monkeypatch):
+    monkeypatch.setattr(link, "_WAIT_SECONDS", 2)
+    monkeypatch.setattr(link, "_CLOSE_SECONDS", 0.5)
+    padding = ["x" * (15 << 20)]  # More than a socket holds, so that publishing times out.
+    sender.send(*map(request, range(4)))
+    broker.limit_memory(0)
+    with handling(broker, lambda requests: [{"padding": padding} for _ in requests], 4) as running:
+        try:
+            wait_until(lambda: "blocks publishers" in running.why_not_ready(), "it to say why it waits")
+            wait_until(lambda: sender.depth(CLASSIFY) == 4, "the messages to be back")
+            padding.clear()
+        finally:
+            broker.limit_memory(0.6)
+        assert not any("error" in reply for reply in collect(sender, 4).values())
+        wait_until(lambda: not running.why_not_ready(), "it to be ready")
 
 
 def test_a_wrong_password_is_reported_and_never_shown(broker, tmp_path):
@@ -238,7 +361,7 @@ def test_a_wrong_password_is_reported_and_never_shown(broker, tmp_path):
     assert "wr0ng" not in str(caught.value)
 
 
-class TestTraining:
+class TestTraining(SharingAWorker):
     @pytest.fixture(scope="class")
     @classmethod
     def folder(cls, broker, tmp_path_factory):
@@ -298,8 +421,6 @@ def test_messages_wait_while_the_predictor_refuses_the_workers_token(broker, sen
         predictor("--token_file", str(tmp_path / "token")) as scorer,
         worker(broker.url, tmp_path, "--predictor_host", scorer.grpc, ready=False) as running,
     ):
-        wait_until(lambda: running.get("/v2/health/live")[0], "the worker to start")
-        wait_until(lambda: running.metric("ready") or running.metric("queue_waits_total"), "its queues")
         sender.send(request(1))
         wait_until(lambda: running.metric("queue_waits_total") >= 3, "it to back off")
         running.kill()
@@ -316,18 +437,16 @@ def rest_verdicts(service, documents):
         return next(each["data"] for each in json.load(response)["outputs"] if each["name"] == "verdict")
 
 
-def test_2000_messages_are_answered_through_every_kind_of_outage(broker, tmp_path):
+def test_2000_messages_are_answered_through_every_kind_of_outage(broker, sender, tmp_path):
     # On one day, so that no row's features depend on the order in which the others arrive.
     day = {"measurement_start_time": "2024-01-01 10:00:00", "probe_cc": "IT"}
     rows = [json.loads(row.document) | day | {"report_id": str(n)} for n, row in enumerate(simulate(2000, 0))]
     bodies = [{"measurements": [row], "loopback": number} for number, row in enumerate(rows)]
-    history, replies = tmp_path / "history.db", {}
+    history = tmp_path / "history.db"
     with ExitStack() as stack:
         scorer = stack.enter_context(predictor())
         flags = ("--predictor_host", scorer.grpc, "--history", history, "--max_batch_size", 20)
         running = stack.enter_context(worker(broker.url, tmp_path, *flags))
-        sender = stack.enter_context(closing(Sender(broker.url)))
-        sender.purge(CLASSIFY, RETRY, RESULTS, DEAD)
 
         def catch_it_at_work(messages):
             """Leave the worker frozen, with messages unacknowledged."""
@@ -357,9 +476,10 @@ def test_2000_messages_are_answered_through_every_kind_of_outage(broker, tmp_pat
         running.process.send_signal(signal.SIGCONT)
         sender.send(*bodies[1800:])
         wait_until(lambda: sender.consumers(CLASSIFY) == 0, "the worker to give its messages back")
-        assert running.get("/v2/health/ready")[0] == 503
-        scorer.start()
-        wait_until(lambda: sender.collect(replies) == len(rows), "every reply")
+        running.wait_unready("the predictor is away")
+        scorer.start().wait_ready()
+        running.wait_ready()
+        replies = collect(sender, len(rows))
 
         with transformer(scorer, "--history", "none") as service:
             expected = rest_verdicts(service, [json.dumps(row) for row in rows])

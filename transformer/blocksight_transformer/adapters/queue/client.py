@@ -101,7 +101,7 @@ class _Conversation:
             link.declare(CLASSIFY_QUEUE, WORK_QUEUE_ARGUMENTS)
             link.declare(self._reply_queue, _REPLY_QUEUE)
             self._outbox = Outbox[None](link)
-            link.channel.basic_consume(self._reply_queue, no_ack=True, callback=self._on_reply)
+            link.consume(self._reply_queue, self._on_reply, no_ack=True)
         except BaseException:
             link.close()
             raise

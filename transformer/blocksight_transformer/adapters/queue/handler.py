@@ -1,4 +1,9 @@
-"""Feeds a task from its queue, in batches, through outages and crashes."""
+"""Feeds a task from its queue, in batches, through outages and crashes.
+
+RabbitMQ 4 discards a message that has come back to a plain quorum queue 20 times, and every session that
+ends sends its whole prefetch back. So a message that has come back twice moves to the retry queue, which has
+no such limit, before anything that may end the session; and a session takes no prefetch until that is empty.
+"""
 
 import logging
 import time
@@ -22,7 +27,6 @@ from blocksight_transformer.adapters.queue.task import Answer, RequestT, Task
 
 logger = logging.getLogger(__name__)
 
-# A crash returns the whole prefetch, so a count of returns only raises suspicion. It is tried alone next.
 _RETURNS_BEFORE_ISOLATION = 2
 _RETRIES_A_TURN = 50
 _MAX_BATCH_BYTES = 32 << 20
@@ -45,6 +49,7 @@ class Handler(Generic[RequestT]):
         self._backoff = Backoff()
         self._trouble = "starting"
         self._stopping = False
+        self._poll_at = 0.0
         accept_binary_properties()
 
     def why_not_ready(self) -> str:
@@ -55,11 +60,17 @@ class Handler(Generic[RequestT]):
         self._stopping = True
 
     def run(self) -> None:
+        broker_failed = False
         while not self._stopping:
             try:
                 with closing(Session(self._url, self._task.queue)) as session:
+                    if broker_failed:  # One that blocks publishers would end session after session.
+                        session.settlement.probe()
+                        self._flush(session)
+                        broker_failed = False
                     self._serve(session)
             except BROKER_ERRORS as error:
+                broker_failed = True
                 metrics.RECONNECTS.inc()
                 self._report(f"the broker at {self._url} cannot be used: {describe(error)}")
                 time.sleep(self._backoff.pause())
@@ -67,32 +78,41 @@ class Handler(Generic[RequestT]):
     def _serve(self, session: Session) -> None:
         while not self._stopping and not self._task_is_ready(session):
             self._pause(session)
-        if self._stopping:
-            return
-        session.consume(self._batching.prefetch)
-        self._report("")
-        poll_at = time.monotonic()
         try:
-            while not self._stopping:
-                if time.monotonic() >= poll_at and not self._take_retries(session):
-                    poll_at = time.monotonic() + _POLL_SECONDS
-                    if not self._task_is_ready(session):
-                        break
-                self._work(session, self._gather(session))
+            while self._take_retries(session):
+                pass
+            if not self._stopping:
+                self._consume(session)
         except TransientError as error:
             self._report(str(error))
         # What is still unacknowledged goes back to its queue when the session closes.
         self._flush(session)
 
+    def _consume(self, session: Session) -> None:
+        session.consume(self._batching.prefetch)
+        self._report("")
+        self._poll_at = time.monotonic() + _POLL_SECONDS
+        while not self._stopping:
+            if session.blocked:
+                self._flush(session)
+                self._report("")
+            if time.monotonic() >= self._poll_at and not self._take_retries(session):
+                self._poll_at = time.monotonic() + _POLL_SECONDS
+                if not self._task_is_ready(session):
+                    return
+            self._work(session, self._gather(session))
+
     def _gather(self, session: Session) -> list[tuple[amqp.Message, RequestT]]:
         batch: list[tuple[amqp.Message, RequestT]] = []
         rows = size = 0
+        isolated = False
         message = session.receive(TICK_SECONDS)
         deadline = time.monotonic() + self._batching.max_delay_seconds
         while message is not None:
             request = None
             if _returns(message) >= _RETURNS_BEFORE_ISOLATION:
                 session.settlement.isolate(message)
+                isolated = True
             elif request := self._read(session, message):
                 batch.append((message, request))
             rows += max(request.rows, 1) if request else 1
@@ -100,13 +120,17 @@ class Handler(Generic[RequestT]):
             if rows >= self._batching.max_rows or size >= _MAX_BATCH_BYTES or self._stopping:
                 break
             message = session.receive(deadline - time.monotonic())
+        if isolated:
+            self._flush(session)
+            self._poll_at = time.monotonic() + _POLL_SECONDS  # More may follow, and have to move first.
         return batch
 
     def _take_retries(self, session: Session) -> bool:
-        """Work on suspects, with nothing else in hand. Return whether more may be waiting."""
+        """Work on one at a time, so that a crash names its cause. Return whether more may be waiting."""
         for _ in range(_RETRIES_A_TURN):
             if self._stopping or (message := session.fetch_retry()) is None:
                 return False
+            self._report("")
             if (returns := _returns(message)) >= TRIES:
                 cause = f"the worker stopped or lost the broker {TRIES} times while on this message alone"
                 # If even that ends the session, it is the reply that the broker will not take.
@@ -172,6 +196,8 @@ class Handler(Generic[RequestT]):
             if self._stopping and time.monotonic() > patience:
                 logger.warning("Stopping with replies unconfirmed: their messages will be delivered again")
                 return
+            if session.blocked:
+                self._report(f"the broker at {self._url} blocks publishers: it is short of memory or disk")
             session.wait(TICK_SECONDS)
 
     def _report(self, trouble: str) -> None:

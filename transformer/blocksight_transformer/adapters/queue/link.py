@@ -4,7 +4,7 @@ import select
 import socket
 import ssl
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +15,7 @@ from blocksight_transformer.adapters.queue.broker_url import BrokerUrl
 
 BROKER_ERRORS = (OSError, amqp.AMQPError)
 # The broker takes a message back after 30 minutes by default, which training can outlast.
+# This is the one argument of the public queues: RabbitMQ does not compare it when a client declares them too.
 WORK_QUEUE_ARGUMENTS = {"x-consumer-timeout": 24 * 3600 * 1000}
 
 _CONNECT_SECONDS = 10
@@ -22,8 +23,7 @@ _WAIT_SECONDS = 60
 _CLOSE_SECONDS = 5
 # py-amqp's own setting of one second drops a connection whenever the broker pushes back.
 _SOCKET_SETTINGS = {socket.TCP_USER_TIMEOUT: 0} if hasattr(socket, "TCP_USER_TIMEOUT") else {}
-# Past its default limit of 20 deliveries RabbitMQ 4 discards a message. The handler does its own counting.
-_QUORUM = {"x-queue-type": "quorum", "x-delivery-limit": 2**31 - 1}
+_QUORUM = {"x-queue-type": "quorum"}
 _Connection: Any = Connection  # kombu ships its methods unannotated.
 
 
@@ -51,6 +51,11 @@ class Link:
         self.channel.auto_decode = False
         self._beat_at = self._heard_at = time.monotonic()
         self._frames_heard = 0
+        self._consumer: str | None = None
+        self.blocked = False
+        """Whether the broker has stopped reading what is published here, for want of memory or disk."""
+        self._amqp.on_blocked = lambda _: setattr(self, "blocked", True)
+        self._amqp.on_unblocked = lambda: setattr(self, "blocked", False)
 
     def declare(self, queue: str, arguments: dict[str, Any] | None = None) -> int:
         """Create a quorum queue, unless someone has made it their own way. Return its number of consumers."""
@@ -61,6 +66,9 @@ class Link:
                 queue, durable=True, auto_delete=False, arguments=_QUORUM | (arguments or {})
             )
         return int(declared.consumer_count)
+
+    def consume(self, queue: str, callback: Callable[[amqp.Message], None], *, no_ack: bool = False) -> None:
+        self._consumer = self.channel.basic_consume(queue, callback=callback, no_ack=no_ack)
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -90,6 +98,9 @@ class Link:
         """The broker puts back whatever has not been acknowledged."""
         with suppress(*BROKER_ERRORS):
             self._socket.settimeout(_CLOSE_SECONDS)
+            if self._consumer:
+                # RabbitMQ holds back a burst of acknowledgements. A cancel applies them; a close drops them.
+                self.channel.basic_cancel(self._consumer)
             self._amqp.close()
         self._connection.collect()
         self._socket.close()
@@ -108,4 +119,6 @@ def readable(links: Sequence[Link], timeout: float) -> list[Link]:
 
 
 def describe(error: BaseException) -> str:
+    if isinstance(error, amqp.ConsumerCancelled):
+        return "the queue was deleted"
     return str(error) or type(error).__name__

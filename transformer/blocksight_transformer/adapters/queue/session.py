@@ -16,6 +16,8 @@ from blocksight_transformer.adapters.queue.task import DEAD_QUEUE, RESULTS_QUEUE
 TICK_SECONDS = 0.2
 
 _MAX_UNSETTLED_BYTES = 32 << 20
+# Only workers declare the retry queue, so it can differ from what clients ask for.
+_RETRY_QUEUE_ARGUMENTS = WORK_QUEUE_ARGUMENTS | {"x-delivery-limit": 2**31 - 1}
 
 
 class Session:
@@ -43,15 +45,17 @@ class Session:
     def _declare(self) -> Link:
         for name in (RESULTS_QUEUE, DEAD_QUEUE):
             self._outbound.declare(name)
-        for name in (Settlement.retry_queue(self._queue), self._queue):
-            self._outbound.declare(name, WORK_QUEUE_ARGUMENTS)
+        self._outbound.declare(Settlement.retry_queue(self._queue), _RETRY_QUEUE_ARGUMENTS)
+        self._outbound.declare(self._queue, WORK_QUEUE_ARGUMENTS)
         return self._outbound
+
+    @property
+    def blocked(self) -> bool:
+        return self._outbound.blocked
 
     def consume(self, prefetch: int) -> None:
         self._inbound.channel.basic_qos(0, prefetch, False)
-        self._inbound.channel.basic_consume(
-            self._queue, callback=lambda message: self._arrived.append(message)
-        )
+        self._inbound.consume(self._queue, lambda message: self._arrived.append(message))
 
     def receive(self, timeout: float) -> amqp.Message | None:
         """The next message. With no time to wait, one that has already reached this machine."""

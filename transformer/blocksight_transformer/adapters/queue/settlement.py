@@ -27,7 +27,7 @@ class _Case:
 class Settlement:
     def __init__(self, link: Link, queue: str) -> None:
         self._queue = queue
-        self._outbox = Outbox[tuple[_Case, str, bool]](link)
+        self._outbox = Outbox[tuple[_Case, str, bool] | None](link)
         self.unsettled_bytes = 0
 
     @staticmethod
@@ -60,9 +60,16 @@ class Settlement:
         """Move the message to the back of the retry queue, where its count of deliveries starts again."""
         self._send(self._open(message, "isolated"), letters.copy(message, self.retry_queue(self._queue)))
 
+    def probe(self) -> None:
+        """Publish to no queue: `finished` then tells whether the broker takes messages."""
+        self._outbox.send(letters.json_letter("", None), None)
+
     def advance(self) -> None:
         """Act on the confirms that have come."""
-        for (case, queue, is_reply), failure in self._outbox.outcomes():
+        for receipt, failure in self._outbox.outcomes():
+            if receipt is None:
+                continue
+            case, queue, is_reply = receipt
             if failure and (not is_reply or (queue == RESULTS_QUEUE and failure is Failure.NO_QUEUE)):
                 # The next session declares the worker's own queues again.
                 raise amqp.RecoverableChannelError(f"the queue {queue!r} {failure}")
