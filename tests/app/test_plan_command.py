@@ -2,7 +2,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -12,6 +11,7 @@ from blocksight.planning.fresh import restamp, stamps
 from blocksight.planning.processes import ProcessTree
 from blocksight_transformer.evidence import examine
 from support.dated_row import dated_row
+from support.polling import listens, wait_until
 
 PLAN = [str(Path(sys.executable).with_name("blocksight")), "plan"]
 QUICK = ["--seconds", "0.2", "--p99_ms", "600000"]
@@ -57,10 +57,17 @@ def test_plans_the_predictor_alone_on_simulated_rows():
 
 def test_stops_its_servers_when_it_is_terminated(sample):
     with subprocess.Popen([*PLAN, "--rate", "1", "--seconds", "120", sample]) as process:
-        while len(servers := psutil.Process(process.pid).children()) < 2:
+
+        def both_listen():
             assert process.poll() is None
-            time.sleep(0.1)
-        process.terminate()
+            children = psutil.Process(process.pid).children()
+            ports = re.findall(r"--http_port (\d+)", " ".join(w for each in children for w in each.cmdline()))
+            return len(ports) == 2 and all(listens(int(port)) for port in ports) and children
+
+        try:
+            servers = wait_until(both_listen, "the servers")
+        finally:
+            process.terminate()
     assert not [server for server in servers if server.is_running()]
 
 

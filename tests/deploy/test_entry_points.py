@@ -137,7 +137,7 @@ def test_worker_answers_from_the_queue_that_keda_watches(variant, broker, tmp_pa
         processes = start(cluster, ("predictor", "worker"))
         (result,) = classify_via_broker(broker.url, [MEASUREMENT])
         assert result.verdict == "blocked"
-        assert history_keys(cluster)
+        wait_until(lambda: history_keys(cluster), "history to reach Valkey")
 
         # As KEDA's RabbitMQ scaler does: a passive declaration, which fails where there is no such queue.
         (scaled,) = of_kind(cluster.objects, "ScaledObject")

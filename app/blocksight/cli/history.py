@@ -28,8 +28,7 @@ def backfill(
 
     Without --history it fills the servers' default file.
     """
-    from rich.console import Console
-
+    from blocksight.terminal import open_console, plain
     from blocksight_transformer.fingerprints import load_fingerprints
     from blocksight_transformer.history import default_history_path, open_history
     from blocksight_transformer.history.backfill import Progress, backfill
@@ -39,13 +38,11 @@ def backfill(
     if store is None:
         raise InvalidInputError("backfill needs a store that lasts: a file or a redis:// URL")
     progress, damaged_files = Progress(), 0
-    console = Console(stderr=True)
+    console = open_console(stderr=True)
     with closing(store), console.status("Reading") as status:
         for damage in backfill(paths, store, prints, progress):
             if damage is not None:
-                # A file's name can hold terminal escapes.
-                text = "".join(char if char.isprintable() else "?" for char in str(damage))
-                console.out(f"blocksight: {text}", highlight=False)
+                console.print(plain(f"blocksight: {damage}"), soft_wrap=True)
                 damaged_files += 1
             status.update(f"Read {progress.rows:,} rows")
     typer.echo(

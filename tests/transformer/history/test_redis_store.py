@@ -68,10 +68,10 @@ def test_a_restart_between_batches_fails_none(server, history):
     assert works(history)
 
 
-def test_a_hung_server_is_waited_for_once_then_skipped(server, history, monkeypatch):
+def test_a_hung_server_is_waited_for_once_then_skipped(server, monkeypatch):
     monkeypatch.setattr(redis_store, "REST_SECONDS", 3)
-    client = server.client()
-    assert works(history)
+    client, history = server.client(), open_history(server.url.partition("?")[0])
+    wait_until(lambda: works(history), "history to work")
     connections = client.info()["total_connections_received"]
     server.process.send_signal(signal.SIGSTOP)
     for _ in range(20):
@@ -80,6 +80,7 @@ def test_a_hung_server_is_waited_for_once_then_skipped(server, history, monkeypa
     server.process.send_signal(signal.SIGCONT)
     wait_until(lambda: works(history), "history to recover")
     assert client.info()["total_connections_received"] - connections < 5
+    history.close()
 
 
 def test_a_full_server_fails_the_whole_batch(server, history):
