@@ -19,7 +19,7 @@ MONOTONE = {
 
 LEARNING_RATE = 0.3
 MIN_CHILD_WEIGHT = 1.0
-MIN_SPLIT_GAIN = 5.0
+MIN_SPLIT_GAIN = 6.0
 """Without it, trees split on the noise in round trips, and a plain block's score wanders with latency."""
 L2_PENALTY = 2.0
 

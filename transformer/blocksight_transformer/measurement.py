@@ -169,6 +169,8 @@ _BOM = b"\xef\xbb\xbf"
 _LONE_SURROGATE = re.compile(
     rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
+# Python's json module writes these. The first branch steps over strings, even one that never ends.
+_NOT_A_NUMBER = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|(NaN|-?Infinity)', re.DOTALL)
 
 
 def read_measurement(document: Document) -> Measurement:
@@ -183,6 +185,9 @@ def read_measurement(document: Document) -> Measurement:
     _check_test_name(measurement)
     if not measurement.input or not isinstance(measurement.input, str):
         raise UnreadableError("The document has no input URL, so it is not a measurement.", measurement)
+    # A line of blocksight's own results has an input too.
+    if measurement.test_name is None and measurement.test_keys is None:
+        raise UnreadableError("The document has no test_keys, so it is not a measurement.", measurement)
     return measurement
 
 
@@ -195,6 +200,8 @@ def _read_after_repair(data: bytes) -> Measurement:
     """Old probes copied broken text into their JSON, and editors add a BOM. Neither spoils the evidence."""
     data = data.removeprefix(_BOM).decode(errors="replace").encode()
     data = _LONE_SURROGATE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
+    if b"NaN" in data or b"Infinity" in data:
+        data = _NOT_A_NUMBER.sub(lambda found: b"null" if found[1] else found[0], data)
     try:
         return _decode_measurement(data)
     except RecursionError:

@@ -7,7 +7,17 @@ import pytest
 
 from blocksight_transformer.evidence import describe_hops, examine
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
-from support.measurements import ELSEWHERE, SITE, connect, control, fetch, handshake, measurement, query
+from support.measurements import (
+    ELSEWHERE,
+    SITE,
+    connect,
+    control,
+    failed_fetch,
+    fetch,
+    handshake,
+    measurement,
+    query,
+)
 
 HOST, HTTP = "harbour.example", "http://harbour.example/"
 TIMEOUT = "generic_timeout_error"
@@ -71,12 +81,26 @@ def test_evidence_features(document, expected):
             },
             (50, 10_000, 0),
         ),
+        (
+            {"path": [failed_fetch(f"https://{HOST}/", TIMEOUT, t=2)], "header": {"test_runtime": 32}},
+            (30_000, 30_000, nan),
+        ),
         ({"tcp_connect": [connect(t0=0, t=0)]}, (nan, nan, nan)),
         ({"tcp_connect": [connect(t0=0, t=1e300)], "network_events": "junk"}, (nan, nan, nan)),
     ],
 )
 def test_timing_features(keys, expected):
     assert examine(measurement(**keys)).features[6:] == pytest.approx(expected, nan_ok=True)
+
+
+def test_pythons_words_for_missing_numbers_read_as_null_outside_strings():
+    url = 'https://harbour.example/"NaN,Infinity'
+    row = examine(measurement(url, header={"test_runtime": nan, "probe_cc": float("-inf")}))
+    assert (row.subject.input, row.subject.probe_cc, row.features[4]) == (url, None, 200)
+
+
+def test_a_line_of_results_is_not_a_measurement():
+    assert "no test_keys" in examine(json.dumps({"input": HTTP, "verdict": "ok"})).cause
 
 
 def test_identity_ignores_serialisation_but_not_what_happened():

@@ -49,6 +49,33 @@ def forged(url, **keys):
     return measurement(url, **{"queries": [query(HOST, ELSEWHERE, asn=64700)], "control": NETWORKS, **keys})
 
 
+def dead_name(url, **keys):
+    """Refused at an address of a name that does not exist for the control."""
+    refused = {"tcp_connect": [connect(ELSEWHERE, failure="connection_refused")], "tls_handshakes": None}
+    gone = control(failure="dns_lookup_error", dns_failure="dns_name_error")
+    return forged(url, path=[], control=gone, **refused, **keys)
+
+
+def dropped_at(address):
+    """A connect that times out, at an address that the control cannot reach either."""
+    return measurement(
+        path=[],
+        queries=[query(HOST, address)],
+        tcp_connect=[connect(address, failure=TIMEOUT)],
+        tls_handshakes=None,
+        control=control(SITE, "81.10.20.31", tcp_connect={f"{address}:443": {"status": False}}),
+    )
+
+
+def sent_to(target, body, redirect_headers=SIGNED, **keys):
+    landing = fetch(target, body=body, headers={"Server": "Apache", "Date": SIGNED["Date"]})
+    return measurement(HTTP, [redirect(HTTP, target, redirect_headers), landing], **keys)
+
+
+PORTAL = "<script></script>" + "<a href=/offers>Offers</a>" * 500
+VERSIONED = {**SIGNED, "Server": "nginx/1.24.0"}
+IPV6 = "2a00:1::1"
+
 BLOCKS = {
     "denied on Android": (
         "dns.nxdomain",
@@ -81,12 +108,53 @@ BLOCKS = {
     "forged, to a block page": ("dns.forged", forged(HTTP, path=[fetch(HTTP, body=NOTICE)])),
     "forged, for a dead name": (
         "dns.forged",
-        forged(
-            HTTPS,
-            path=[],
-            tcp_connect=[connect(ELSEWHERE, failure="connection_refused")],
-            tls_handshakes=None,
-            control=control(failure="dns_lookup_error", dns_failure="dns_name_error"),
+        dead_name(
+            HTTPS, queries=[query(HOST, ELSEWHERE), query(HOST, failure="dns_nxdomain_error", engine="doh")]
+        ),
+    ),
+    "forged into the probe's network, for a dead name": (
+        "dns.forged",
+        dead_name(HTTPS, queries=[query(HOST, ELSEWHERE, asn=64512)]),
+    ),
+    "forged, to an address that is dead for the control too": ("dns.forged", dropped_at(ELSEWHERE)),
+    "forged, to a wrong certificate, without AS numbers": (
+        "dns.forged",
+        forged(HTTPS, path=[], tls_handshakes=[handshake(HOST, "ssl_invalid_hostname")], control=control()),
+    ),
+    "SNI reset on a second hop that is not looked up again": (
+        "tls.reset",
+        measurement(
+            HTTP,
+            [redirect(HTTP, HTTPS, address=f"{SITE}:80")],
+            queries=[query(HOST, SITE, engine="getaddrinfo", tags=["depth=0"])],
+            tcp_connect=[connect(port=80, tags=["depth=0"]), connect(tags=["depth=1"])],
+            tls_handshakes=[handshake(HOST, RESET, tags=["depth=1"])],
+        ),
+    ),
+    "a notice set in an ISP's portal": (
+        "http.blockpage",
+        sent_to("http://isp.example/", f"<title>Situs ini diblokir</title>{PORTAL}"),
+    ),
+    "an unsigned redirect to a portal": ("http.blockpage", sent_to("http://isp.example/", PORTAL, {})),
+    "an injected redirect after the site's own": (
+        "http.blockpage",
+        measurement(
+            HTTP,
+            [
+                redirect(HTTP, f"http://{NEXT}/"),
+                redirect(f"http://{NEXT}/", "https://isp.example/", {}),
+                fetch("https://isp.example/", body="<img src=x.png>"),
+            ],
+        ),
+    ),
+    "an injected page for a site of many addresses": (
+        "http.blockpage",
+        forged(HTTP, path=[fetch(HTTP, body=NOTICE, headers={})], control=control()),
+    ),
+    "a refresh to a bare address": (
+        "http.blockpage",
+        measurement(
+            HTTP, [fetch(HTTP, body='<meta content="0;url=http://62.1.1.1/">', headers={"Server": "Apache"})]
         ),
     ),
     "address dropped": (
@@ -131,6 +199,90 @@ BLOCKS = {
 }
 
 LOOK_ALIKES = {
+    "a dying name that the probe's resolver still knows": ("down", dead_name(HTTPS)),
+    "one broken server among the site's": ("unknown", dropped_at(SITE)),
+    "loopback for all, where the control finds a page of its own": (
+        "unknown",
+        measurement(
+            HTTP,
+            [failed_fetch(HTTP, "connection_refused")],
+            queries=[query(HOST, "127.0.0.1")],
+            tcp_connect=[connect("127.0.0.1", 80, "connection_refused")],
+            control=control("127.0.0.1"),
+        ),
+    ),
+    "a phone that slept": ("unknown", stopped_in_tls(TIMEOUT, header={"test_runtime": 3600})),
+    "an IPv6 site without IPv6": (
+        "unknown",
+        measurement(
+            path=[failed_fetch(HTTPS, "host_unreachable")],
+            queries=[query(HOST, IPV6)],
+            tcp_connect=[connect(IPV6, failure="host_unreachable")],
+            tls_handshakes=None,
+            control=control(IPV6),
+        ),
+    ),
+    "an IPv6 site that the device does not resolve": (
+        "unknown",
+        measurement(
+            path=[], queries=[query(HOST, failure="android_dns_cache_no_data")], control=control(IPV6)
+        ),
+    ),
+    "a name that encrypted DNS denies too": (
+        "unknown",
+        measurement(
+            path=[],
+            queries=[query(HOST, failure="dns_nxdomain_error", engine=each) for each in ("system", "doh")],
+        ),
+    ),
+    "a wrong clock, at a site of many addresses": (
+        "unknown",
+        forged(
+            HTTPS, path=[], tls_handshakes=[handshake(HOST, "ssl_invalid_certificate")], control=control()
+        ),
+    ),
+    "a redirect to a name that is loopback for all": (
+        "down",
+        measurement(
+            path=[redirect(HTTPS, f"https://{NEXT}/")],
+            queries=[query(HOST, SITE), query(NEXT, "127.0.0.1")],
+            control=control(failure="unknown_error"),
+        ),
+    ),
+    "a load balancer's bare error": (
+        "unknown",
+        measurement(HTTP, [fetch(HTTP, 503, "", {"Content-Length": "0"})]),
+    ),
+    "a stranger's error page": (
+        "unknown",
+        measurement(HTTP, [fetch(HTTP, 503, "<p>Could not retrieve it.</p>", {"Server": "squid"})]),
+    ),
+    "an error without its body and headers": ("unknown", measurement(HTTP, [fetch(HTTP, 404, None, None)])),
+    "a removed body from another network": ("unknown", forged(HTTP, path=[fetch(HTTP, body=None)])),
+    "a regional page at an address that encrypted DNS confirms": (
+        "ok",
+        forged(
+            HTTP,
+            path=[fetch(HTTP, body="<p>Choose a language</p>")],
+            queries=[query(HOST, ELSEWHERE, asn=64700, engine=each) for each in ("system", "doh")],
+        ),
+    ),
+    "the site's own block on a country": (
+        "ok",
+        measurement(HTTP, [fetch(HTTP, 403, "<p>This site is blocked for visitors from your country</p>")]),
+    ),
+    "a refusal from the control's very server": (
+        "ok",
+        measurement(HTTP, [fetch(HTTP, 403, NOTICE, VERSIONED)], control=control(headers=VERSIONED)),
+    ),
+    "a headline on the site's other domain, without a control": (
+        "unknown",
+        sent_to(f"http://{NEXT}/", f"<title>News site blocked</title>{PORTAL}", control=None),
+    ),
+    "a redirect to nowhere, from a cache in another network": (
+        "ok",
+        forged(HTTP, path=[redirect(HTTP, "http://", failure="http_invalid_redirect_location_host")]),
+    ),
     "parked domain": (
         "ok",
         measurement(HTTP, [fetch(HTTP, body="<p>This domain is for sale</p>", headers={})]),

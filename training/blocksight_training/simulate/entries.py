@@ -42,6 +42,10 @@ class Entries:
             name: [] for name in ("queries", "tcp_connect", "tls_handshakes", "network_events", "requests")
         }
 
+    @property
+    def runtime(self) -> float:
+        return round(self._now, 6)
+
     def test_keys(self) -> dict[str, Any]:
         keys: dict[str, Any] = {name: entries or None for name, entries in self._lists.items()}
         keys["requests"] = self._lists["requests"][::-1] or None
@@ -80,7 +84,8 @@ class Entries:
         trip = self._network.rtt * self._chance.lognormvariate(0, 0.6)
         self._now += self._chance.choice(_WAIT_SECONDS) if failure == TIMEOUT else trip
         if self._timed:
-            entry["t"] = round(self._now, 6)
+            begun = name == "requests" and self._generation is Generation.V4
+            entry["t"] = round(start if begun else self._now, 6)
             if self._generation is Generation.V5:
                 entry["t0"] = round(start, 6)
         if tags:

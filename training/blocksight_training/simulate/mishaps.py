@@ -10,13 +10,16 @@ _LINK_FAULTS = {
     ("dns", SERVFAIL): 14,
     ("dns", TIMEOUT): 8,
     ("dns", NXDOMAIN): 1,
-    ("tcp", TIMEOUT): 28,
+    ("tcp", TIMEOUT): 36,
     ("tcp", REFUSED): 1,
     ("tcp", "network_unreachable"): 10,
-    ("name", TIMEOUT): 22,
+    ("name", TIMEOUT): 32,
     ("name", RESET): 1.5,
     ("name", EOF): 1,
     ("name", "unknown_failure: socket is not connected"): 8,
+    ("http", TIMEOUT): 10,
+    ("http", RESET): 1,
+    ("http", EOF): 1,
     ("body", TIMEOUT): 5,
     ("body", RESET): 0.5,
 }
@@ -32,14 +35,14 @@ def befall(chance: random.Random, record: Record, network: Network, site: Site) 
             _break_link(chance, record)
         else:
             _oddities(chance, record, network, site)
-    lose_control = 0.4 if link_failed else 0.25 if site.kind in _SLOW_TO_FAIL else 0.03
+    lose_control = 0.3 if link_failed else 0.25 if site.kind in _SLOW_TO_FAIL else 0.03
     if chance.random() < lose_control:
         record.control = None
     elif record.control and chance.random() < 0.015:
         # Sites turn data centres away, too.
         record.control[-1].fail("http", chance.choice((TIMEOUT, EOF)))
     record.crashed = chance.random() < 0.004
-    record.bodies_removed = chance.random() < 0.015
+    record.bodies_removed = chance.random() < 0.04
 
 
 def _break_link(chance: random.Random, record: Record) -> None:

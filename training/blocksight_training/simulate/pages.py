@@ -19,7 +19,10 @@ _NOTICES = (
     ("Aviso", "El sitio que intenta visitar ha sido bloqueado."),
     ("Tilkynning", "Þessi síða er ekki í boði."),
     ("Ilmoitus", "Tälle sivustolle ei pääse."),
+    ("Teade", "Seda lehte ei saa avada."),
+    ("Taarifa", "Tovuti hii haipatikani."),
     ("", '<img src="notice.png">'),
+    ("", '<iframe src="http://notice.example/"></iframe>'),
     ("", '<iframe src="http://10.20.30.40/?kind=site"></iframe>'),
 )
 

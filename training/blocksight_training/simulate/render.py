@@ -1,6 +1,7 @@
 """Writes a visit as a probe of one of the three generations would. The probe's own verdict is left out."""
 
 import random
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -21,11 +22,16 @@ def render(
     for depth, leg in enumerate(record.probe):
         entries.add_hop(leg, depth)
     if generation is Generation.V5:
-        entries.add_second_opinion(record.untouched[0], first)
+        # A public resolver may be told the address for the probe's region, or for the control's.
+        far = chance.random() < 0.6
+        second = record.untouched[0]
+        entries.add_second_opinion(
+            replace(second, server=record.control[0].server) if record.control and far else second, first
+        )
     keys = entries.test_keys()
     if record.crashed:
         keys = {"queries": keys["queries"] if chance.random() < 0.5 else None, "requests": None}
-    keys["control"] = _control(record.control, generation) if record.control else None
+    keys["control"] = _control(record, record.control, generation) if record.control else None
     keys["control_failure"] = None if record.control else TIMEOUT
     return {
         "annotations": {"origin": "blocksight simulator"},
@@ -39,11 +45,12 @@ def render(
         "software_name": "blocksight-simulator",
         "test_keys": keys,
         "test_name": "web_connectivity",
+        "test_runtime": entries.runtime,
         "test_version": generation.value,
     }
 
 
-def _control(legs: list[Leg], generation: Generation) -> dict[str, Any]:
+def _control(record: Record, legs: list[Leg], generation: Generation) -> dict[str, Any]:
     first, last = legs[0], legs[-1]
     address = first.server.address
     control: dict[str, Any] = {
@@ -53,8 +60,13 @@ def _control(legs: list[Leg], generation: Generation) -> dict[str, Any]:
     if first.layer == "dns":
         failure = "dns_name_error" if first.failure == NXDOMAIN else "dns_server_failure"
         return {**control, "dns": {"failure": failure, "addrs": []}}
-    endpoint = f"{address}:{443 if first.secure else 80}"
+    port = 443 if first.secure else 80
+    endpoint = f"{address}:{port}"
     control["tcp_connect"] = {endpoint: {"status": first.layer != "tcp"}}
+    # It tries the probe's address too, and a forged one is as dead for it as for the probe.
+    theirs = record.probe[0]
+    if record.mechanism == "dns.forged" and theirs.server != first.server:
+        control["tcp_connect"][f"{theirs.server.address}:{port}"] = {"status": theirs.layer != "tcp"}
     if generation is Generation.V5:
         control["ip_info"] = {address: {"asn": first.server.asn}}
         if first.secure and first.reached("tls"):

@@ -41,7 +41,7 @@ def _server_for_probe(chance: random.Random, site: Site, network: Network) -> Se
     draw = chance.random()
     if draw < 0.55:
         return site.server
-    if draw < (0.8 if site.on_cdn else 0.97):
+    if draw < (0.8 if site.on_cdn else 0.85):
         return Server(public_server(chance).address, site.server.asn)
     return public_server(chance) if draw < 0.92 or not site.on_cdn else network.own_server
 

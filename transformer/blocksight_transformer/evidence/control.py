@@ -46,6 +46,19 @@ class ControlView:
     def connected(self, port: int) -> set[str]:
         return _reached(self._control.tcp_connect, f":{port}")
 
+    def failed_at(self, addresses: set[str], port: int, layer: str) -> bool:
+        """Whether the control tried each of the addresses, and failed at that layer or before it."""
+        tried = [self._control.tcp_connect, self._control.tls_handshake if layer == "tls" else None]
+        failed = {
+            address_of(endpoint)
+            for attempts in tried
+            for endpoint, result in (attempts or {}).items()
+            if result.status is False and endpoint.endswith(f":{port}")
+        }
+        # Controls often have no IPv6, so their failure there says nothing.
+        telling = {address for address in addresses if ":" not in address}
+        return layer in ("tcp", "tls") and bool(telling) and telling <= failed
+
     @property
     def verified(self) -> set[str]:
         """The addresses that proved to the control, by TLS, that they serve the site."""

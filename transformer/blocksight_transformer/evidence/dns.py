@@ -6,7 +6,7 @@ from typing import NamedTuple
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.failures import Failure
 from blocksight_transformer.evidence.hosts import is_address, is_private, neighbourhood
-from blocksight_transformer.evidence.lookup import Lookup, encrypted_answers
+from blocksight_transformer.evidence.lookup import Lookup, encrypted_lookup
 from blocksight_transformer.evidence.path import Hop
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.measurement import TestKeys
@@ -43,23 +43,29 @@ def check_dns(
     fingerprints: Fingerprints | None,
 ) -> DnsCheck:
     first, last = hops[0], hops[-1]
+    proven = {hop.url.host for hop in hops if hop.verified}
     for hop in hops:
+        # The control looks up the first host alone. Without its page, it may have met the same answer later.
+        comparable = hop is first or control is None or control.status
         if (
             hop.lookup
-            and not hop.verified
+            and comparable
+            and hop.url.host not in proven
             and (false := _false_answer(hop, hop.lookup, keys, control, fingerprints))
         ):
             return false
     if control is None:
         return _UNKNOWN
     if last.stop is not None and last.stop.layer == "dns" and last.stop.failure is not Failure.BOGON:
-        # The control looks up the first host alone, but its page shows that it resolved the later ones.
+        if encrypted_lookup(last.url.host, keys).failure is Failure.DENIED:
+            return _AGREES
+        # The control's page shows that it resolved the later hosts too.
         return DnsCheck(1.0) if control.status or (last is first and control.addresses) else _AGREES
     if first.lookup is None:
         return _UNKNOWN
-    if first.verified or not first.lookup.addresses.isdisjoint(control.answers):
+    if first.url.host in proven or not first.lookup.addresses.isdisjoint(control.answers):
         return _AGREES
-    return _compare_answers(first, first.lookup, control, probe_network)
+    return _compare_answers(first, first.lookup, keys, control, probe_network)
 
 
 def _false_answer(
@@ -76,7 +82,8 @@ def _false_answer(
         return None
     if private and any(map(is_private, reference)):
         return None
-    if not lookup.addresses.isdisjoint(encrypted_answers(hop.url.host, keys)):
+    vouched_for = encrypted_lookup(hop.url.host, keys).addresses | (control.verified if control else set())
+    if not lookup.addresses.isdisjoint(vouched_for):
         return None
     resolver = f"The resolver answered for {hop.url.host} with"
     named = f" (fingerprint {sinkhole.name})" if sinkhole else ""
@@ -85,20 +92,28 @@ def _false_answer(
     return DnsCheck(1.0, "sinkhole", f"{resolver} a known sinkhole{named}")
 
 
-def _compare_answers(hop: Hop, lookup: Lookup, control: ControlView, probe_network: int | None) -> DnsCheck:
+def _compare_answers(
+    hop: Hop, lookup: Lookup, keys: TestKeys, control: ControlView, probe_network: int | None
+) -> DnsCheck:
     """Judge public addresses, none of which the control got."""
     if not any(map(is_address, lookup.addresses)):
         return _UNKNOWN
     resolver = f"The resolver answered for {hop.url.host} with"
     proven = any(not handshake.failure and not handshake.no_tls_verify for handshake in hop.handshakes)
+    # Sites answer by region, and the probe's encrypted lookup comes from the probe's region.
+    encrypted = encrypted_lookup(hop.url.host, keys)
+    if lookup.addresses & encrypted.addresses or lookup.networks & encrypted.networks:
+        return _AGREES
     if not control.addresses:
         if proven:
             return _AGREES
         if not control.name_denied:
             return DnsCheck(0.5)
-        # Some resolvers send every unknown name to a search page, which withholds nothing.
+        # A dying name resolves here and not there, so the control's word needs a second witness.
+        witnessed = encrypted.failure is Failure.DENIED or probe_network in lookup.networks
         words = f"{resolver} an address, though for the control the name does not exist"
-        return DnsCheck(0.5 if hop.status else 1.0, "forged", words)
+        # Some resolvers send every unknown name to a search page, which withholds nothing.
+        return DnsCheck(1.0 if witnessed and not hop.status else 0.5, "forged", words)
     networks = control.networks
     if lookup.networks & networks or _neighbourhoods(lookup.addresses) & _neighbourhoods(control.addresses):
         return _AGREES
@@ -107,8 +122,13 @@ def _compare_answers(hop: Hop, lookup: Lookup, control: ControlView, probe_netwo
         return DnsCheck(0.0 if proven else 1.0, "forged", f"{resolver} an address in the probe's own network")
     if proven or lookup.addresses & control.verified:
         return _AGREES
-    if networks and lookup.networks and control.site_is_up:
+    # A site can have servers in several networks, and they tend to run the same software.
+    server = hop.headers.get("server")
+    alike = bool(server) and server == control.headers.get("server")
+    if networks and lookup.networks and control.site_is_up and not alike:
         return DnsCheck(1.0, "forged", f"{resolver} an address in another network than the control's")
+    if hop.stop and control.site_is_up and control.failed_at(lookup.addresses, hop.url.port, hop.stop.layer):
+        return DnsCheck(1.0, "forged", f"{resolver} an address at which the control cannot find the site")
     return DnsCheck(0.5)
 
 

@@ -11,6 +11,7 @@ from blocksight_transformer.evidence.dns import check_dns, denial_score
 from blocksight_transformer.evidence.failures import CERTIFICATE_FAILURES
 from blocksight_transformer.evidence.finding import weigh
 from blocksight_transformer.evidence.hosts import Url, parse_url
+from blocksight_transformer.evidence.own_faults import mark_own_faults
 from blocksight_transformer.evidence.path import Hop, follow_path
 from blocksight_transformer.evidence.timing import timing_features
 from blocksight_transformer.fingerprints import Fingerprints
@@ -55,6 +56,7 @@ def _observe(measurement: Measurement, url: Url, fingerprints: Fingerprints | No
     keys = measurement.test_keys or TestKeys()
     control = usable_control(keys)
     hops = follow_path(url, keys)
+    mark_own_faults(hops, control, measurement.test_runtime)
     dns = check_dns(hops, keys, control, _network_number(subject.probe_asn), fingerprints)
     similarity, finding = weigh(hops, control, dns, subject.probe_cc, fingerprints)
     features = (
@@ -64,7 +66,7 @@ def _observe(measurement: Measurement, url: Url, fingerprints: Fingerprints | No
         _certificate_invalid(hops[-1]),
         float(hops[-1].status),
         similarity,
-        *timing_features(hops, keys, control),
+        *timing_features(hops, keys, control, measurement.test_runtime),
     )
     return Observation(subject, _identity(measurement, hops), features, finding)
 
@@ -78,8 +80,12 @@ def _connect_failed(hop: Hop) -> float:
 def _certificate_invalid(hop: Hop) -> float:
     if hop.stop and hop.stop.layer != "http":
         return 1.0 if hop.stop.failure in CERTIFICATE_FAILURES else nan
-    shook_hands = any(not each.failure and not each.no_tls_verify for each in hop.handshakes)
-    return 0.0 if hop.verified or (hop.url.secure and shook_hands) else nan
+    if hop.verified:
+        return 0.0
+    shook_hands = hop.url.secure and any(
+        not each.failure and not each.no_tls_verify for each in hop.handshakes
+    )
+    return 0.0 if shook_hands else nan
 
 
 def _subject(header: Header, domain: str | None) -> Subject:

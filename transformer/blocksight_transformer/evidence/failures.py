@@ -22,6 +22,8 @@ class Failure(Enum):
     HANDSHAKE_FAILED = "failure", "was broken off"
     BAD_REDIRECT = "redirect", "got a redirect that cannot be followed"
     OFFLINE = "offline", "found no route out of the probe's own network"
+    NO_IPV6 = "ipv6", "failed, as it must without IPv6: the site has no other address"
+    SUSPENDED = "suspended", "failed in a test so long that the probe must have been suspended"
     PROBE_ERROR = "error", "ended in an error that may be the probe's own"
 
     def __init__(self, how: str, words: str) -> None:
@@ -30,6 +32,7 @@ class Failure(Enum):
 
 
 CERTIFICATE_FAILURES = (Failure.BAD_CERTIFICATE, Failure.STALE_CERTIFICATE)
+PROBES_OWN = (Failure.OFFLINE, Failure.NO_IPV6, Failure.SUSPENDED, Failure.PROBE_ERROR)
 
 # First match wins. The phrases are those of OONI's engines, Go, Twisted, OpenSSL, POSIX and Windows.
 _PATTERNS = [

@@ -1,11 +1,12 @@
 """Sets where the probe's path ended beside the control, and puts that into words."""
 
-from math import nan
+from math import isnan, nan
 
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.dns import DnsCheck
-from blocksight_transformer.evidence.failures import Failure
-from blocksight_transformer.evidence.hosts import host_name, parse_url, same_site
+from blocksight_transformer.evidence.failures import PROBES_OWN, Failure
+from blocksight_transformer.evidence.hosts import host_name, is_private, parse_url, same_site
+from blocksight_transformer.evidence.page import is_anonymous
 from blocksight_transformer.evidence.path import Hop, Stop
 from blocksight_transformer.evidence.similarity import (
     BLOCK_PAGE,
@@ -20,7 +21,6 @@ from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.observation import Finding, Signal
 
 _OPERATIONS = {"dns": "lookup of", "tcp": "connection to", "tls": "TLS handshake with", "http": "request to"}
-_PROBES_OWN = (Failure.PROBE_ERROR, Failure.OFFLINE)
 
 
 def weigh(
@@ -55,13 +55,12 @@ def _weigh_page(
     score, signal, words = check_page(hops, control, dns.mismatch > 0, country, fingerprints)
     reason = f"The probe {words}"
     if signal is Signal.DIVERGED:
-        # Only a CDN has a good reason to answer from another address.
-        if dns.mismatch == 0.5 and not dns.how and control and not from_cdn(control.headers):
-            dns = DnsCheck(0.5, "forged", "The resolver gave another address than the control's")
+        if not _looks_injected(hops):
+            dns = _suspect_other_address(dns, control)
         return score, _diverged(reason + _control_words(control), "http.blockpage", dns)
     if score != SAME and not hops[-1].verified:
         reason += _control_words(control)
-        if dns.mismatch == 1 and not score > OTHER_PAGE:
+        if dns.mismatch == 1 and (score <= OTHER_PAGE or (isnan(score) and dns.false_on_its_face)):
             return INJECTED if dns.false_on_its_face else score, _diverged(reason, "", dns)
         if dns.mismatch == 0.5 and dns.how:
             return score, Finding(Signal.INCONCLUSIVE, _after(dns, reason))
@@ -92,15 +91,43 @@ def _weigh_failure(
             return nan, _diverged(reason, mechanism, dns)
         alike = control is not None and not _control_got_further(hops, stop, control)
         return nan, Finding(Signal.FAILS_FOR_ALL if alike else Signal.INCONCLUSIVE, reason)
-    if stop.failure is Failure.BAD_REDIRECT and not false_answer:
+    if stop.failure is Failure.BAD_REDIRECT and not dns.false_on_its_face:
         target = parse_url(last.headers.get("location", ""), last.url)
         if last.verified or target is None or same_site(target.host, last.url.host):
             return OTHER_PAGE, Finding(Signal.LOADED, f"The site answered, but {_lower_first(reason)}")
         return OTHER_PAGE, Finding(Signal.INCONCLUSIVE, reason)
-    if stop.failure in _PROBES_OWN or (stop.failure is Failure.STALE_CERTIFICATE and not dns.mismatch > 0):
-        return nan, Finding(Signal.INCONCLUSIVE, reason, f"dns.{dns.how}" if false_answer else "")
+    if stop.failure in PROBES_OWN or (stop.failure is Failure.STALE_CERTIFICATE and not false_answer):
+        return nan, Finding(Signal.INCONCLUSIVE, reason, f"dns.{dns.how}" if dns.false_on_its_face else "")
+    # The site itself publishes the denial or the private address, whatever the control found.
+    if dns.mismatch == 0 and (stop.layer == "dns" or any(map(is_private, control.answers))):
+        return nan, Finding(Signal.INCONCLUSIVE, f"{reason}, but other resolvers answer as the probe's did")
+    if len(hops) == 1 and _at_a_broken_server(last, stop, control):
+        return nan, Finding(Signal.INCONCLUSIVE, f"{reason} but failed at the probe's addresses too")
+    if stop.failure is Failure.BAD_CERTIFICATE and len(hops) == 1 and dns.mismatch == 0.5:
+        return 0.0, _diverged(reason, mechanism, _suspect_other_address(dns, control))
     # Only an answer that is known to be false takes the blame for the failure after it.
     return 0.0, _diverged(reason, mechanism, dns if false_answer else DnsCheck(dns.mismatch))
+
+
+def _looks_injected(hops: list[Hop]) -> bool:
+    """Whether a box on the way, not the server at the first address, is the likely sender."""
+    first = hops[0]
+    return is_anonymous(first.headers) or (len(hops) > 1 and same_site(first.url.host, hops[1].url.host))
+
+
+def _suspect_other_address(dns: DnsCheck, control: ControlView | None) -> DnsCheck:
+    """Only a CDN has a good reason to answer from another address."""
+    if dns.mismatch == 0.5 and not dns.how and control and not from_cdn(control.headers):
+        return DnsCheck(0.5, "forged", "The resolver gave another address than the control's")
+    return dns
+
+
+def _at_a_broken_server(hop: Hop, stop: Stop, control: ControlView) -> bool:
+    """The site publishes the probe's addresses, and they fail for anyone: the control had better luck."""
+    addresses = hop.lookup.addresses if hop.lookup else set()
+    return not addresses.isdisjoint(control.answers) and control.failed_at(
+        addresses, hop.url.port, stop.layer
+    )
 
 
 def _control_got_further(hops: list[Hop], stop: Stop, control: ControlView) -> bool:

@@ -25,6 +25,9 @@ def system_lookup(host: str, keys: TestKeys, depth: int) -> Lookup | None:
         for query in keys.queries or ()
         if query.engine not in _OTHER_ENGINES and _asks_for(query, host, depth)
     ]
+    if len(queries) > 1:
+        # Early 0.5 looked each host up once, however many hops it served.
+        queries = [query for query in queries if query.may_be_at(depth)] or queries
     if queries:
         return _merge(queries)
     if depth == 0 and keys.dns_experiment_failure and not keys.queries:
@@ -32,21 +35,21 @@ def system_lookup(host: str, keys: TestKeys, depth: int) -> Lookup | None:
     return None
 
 
-def encrypted_answers(host: str, keys: TestKeys) -> set[str]:
-    """What DNS over HTTPS gave, which nobody on the way can forge."""
+def encrypted_lookup(host: str, keys: TestKeys) -> Lookup:
+    """What DNS over HTTPS gave, which nobody on the way can forge. If it was not asked, it failed."""
     return _merge(
         [
             query
             for query in keys.queries or ()
             if query.engine == "doh" and normal_host(query.hostname) == host
         ]
-    ).addresses
+    )
 
 
 def _asks_for(query: Query, host: str, depth: int) -> bool:
     if query.hostname is None:
         return depth == 0
-    return (query.hostname == host or normal_host(query.hostname) == host) and query.may_be_at(depth)
+    return query.hostname == host or normal_host(query.hostname) == host
 
 
 def _merge(queries: list[Query]) -> Lookup:

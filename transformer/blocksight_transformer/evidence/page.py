@@ -6,7 +6,6 @@ from functools import cached_property
 from blocksight_transformer.evidence import vocabulary
 from blocksight_transformer.evidence.content import decode_raw, text_of, title_of, visible_text
 from blocksight_transformer.evidence.control import ControlView
-from blocksight_transformer.evidence.hosts import is_private
 from blocksight_transformer.evidence.path import Hop
 
 # Block pages are small and self-contained, though some inline a large image.
@@ -52,7 +51,8 @@ class Page:
 
     @property
     def small(self) -> bool:
-        return len(self.body) <= _SMALL_BODY
+        cut = self.hop.response is not None and self.hop.response.body_is_truncated
+        return len(self.body) <= _SMALL_BODY and not cut
 
     @property
     def for_people(self) -> bool:
@@ -69,14 +69,12 @@ class Page:
     @property
     def body_removed(self) -> bool:
         """Exports drop bodies, or leave a word in their place."""
-        if (
-            self.hop.status != 200
-            or self.hop.response is None
-            or len(self.hop.response.body) > 200
-            or not self.for_people
-        ):
+        if self.hop.response is None or len(self.hop.response.body) > 200 or not self.for_people:
             return False
         declared = self.hop.headers.get("content-length")
+        # An error may well be empty, unless it declares a length or has lost its headers too.
+        if self.hop.status != 200 and self.hop.headers and declared is None:
+            return False
         return (
             len(self.body) < _PLACEHOLDER_LENGTH and "<" not in self.body and declared != str(len(self.body))
         )
@@ -87,6 +85,11 @@ class Page:
         return bool(server) and server == self.control_headers.get("server", "").lower()
 
     @property
+    def same_build(self) -> bool:
+        """The same server down to its version, which two strangers seldom share."""
+        return self.same_server and "/" in self.hop.headers["server"]
+
+    @property
     def shares_rare_header(self) -> bool:
         return bool((self.hop.headers.keys() & self.control_headers.keys()) - vocabulary.COMMON_HEADERS)
 
@@ -95,7 +98,7 @@ class Page:
         if self.control is None or self.hop.response is None:
             return 0.0
         length = len(self.body.encode())
-        if self.hop.response.body_is_truncated and length <= self.control.length and not self.small:
+        if self.hop.response.body_is_truncated and _SMALL_BODY < length <= self.control.length:
             return 1.0
         return (min(length, self.control.length) + 1) / (max(length, self.control.length) + 1)
 
@@ -113,9 +116,13 @@ class Page:
         return alike and self.length_ratio > 0.9
 
     @property
-    def frames_private_address(self) -> bool:
+    def framed_address(self) -> str:
+        """The bare address that a small page frames or refreshes to, if any."""
         found = _FRAMED_ADDRESS.search(self.body) if self.small else None
-        return found is not None and is_private(found[1])
+        return found[1] if found else ""
+
+    def is_titled(self, phrases: re.Pattern[str]) -> bool:
+        return phrases.search(self.title) is not None
 
     def says(self, phrases: re.Pattern[str]) -> bool:
         return phrases.search(self.text) is not None

@@ -49,6 +49,8 @@ class Hop:
     handshakes: Sequence[Handshake] = ()
     response: Response | None = None
     status: int = 0
+    verified: bool = False
+    """Whether the answer came over TLS that proves who sent it."""
     stop: Stop | None = None
     _headers: dict[str, str] | None = field(default=None, repr=False)
 
@@ -61,11 +63,6 @@ class Hop:
     @property
     def redirects(self) -> bool:
         return self.status in _REDIRECTS
-
-    @property
-    def verified(self) -> bool:
-        """Whether the answer came over TLS that proves who sent it."""
-        return self.url.secure and self.status > 0 and not any(each.no_tls_verify for each in self.handshakes)
 
 
 def follow_path(url: Url, keys: TestKeys) -> list[Hop]:
@@ -128,14 +125,15 @@ def _hop(url: Url, keys: TestKeys, fetch: Fetch | None, depth: int) -> Hop:
     hop = Hop(url)
     if not is_address(url.host):
         hop.lookup = system_lookup(url.host, keys, depth)
-    answered = fetch is not None and status_of(fetch) > 0
+    status = status_of(fetch) if fetch else 0
     # Before 0.5, the first hop alone has connects and handshakes, and they are apart from its request.
     if depth == 0 or fetch is None or fetch.address:
         _attach_attempts(hop, keys, depth)
-    if not answered or (fetch and fetch.address and not _is_systems(address_of(fetch.address), hop)):
+    if not status or (fetch and fetch.address and not _is_systems(address_of(fetch.address), hop)):
         hop.stop = _stop_before_http(hop)
     if fetch is not None and hop.stop is None:
-        hop.response, hop.status = fetch.response, status_of(fetch)
+        hop.response, hop.status = fetch.response, status
+        hop.verified = url.secure and status > 0 and not any(each.no_tls_verify for each in hop.handshakes)
         if fetch.failure:
             hop.stop = _stop_of_fetch(hop, fetch, kind_of(fetch.failure))
     return hop
@@ -152,7 +150,7 @@ def _attach_attempts(hop: Hop, keys: TestKeys, depth: int) -> None:
         connect
         for connect in keys.tcp_connect or ()
         if connect.port in (hop.url.port, None)
-        and connect.may_be_at(depth)
+        and (not connect.tags or connect.may_be_at(depth))
         and _is_systems(connect.ip or "", hop)
         and not (connect.failure and _is_unroutable_ipv6(connect.ip or "", connect.failure))
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from blocksight_transformer.evidence import vocabulary
 from blocksight_transformer.evidence.control import ControlView
-from blocksight_transformer.evidence.hosts import host_name, is_address, same_site
+from blocksight_transformer.evidence.hosts import host_name, is_address, is_private, same_site
 from blocksight_transformer.evidence.page import Page, is_anonymous
 from blocksight_transformer.evidence.path import Hop
 from blocksight_transformer.fingerprints import Fingerprint, Fingerprints
@@ -45,7 +45,7 @@ def check_page(
     fingerprints: Fingerprints | None,
 ) -> PageCheck:
     page = Page(hops[-1], control)
-    detour = _first_detour(hops)
+    detour = _worst_detour(hops)
     got = f"got status {page.hop.status} from {host_name(page.hop.url.host)}"
     if page.hop.verified and detour is None:
         score = nan if page.control is None or page.body_removed else SAME
@@ -57,7 +57,7 @@ def check_page(
     # Marks of the site's own servers count only on the site: block pages sit behind CDNs too.
     own = detour is None and (vocabulary.from_cdn(page.hop.headers) or page.shares_rare_header)
     # Half the web runs the same few servers, so their name counts only at the site's own address.
-    same_server = page.same_server and detour is None and not other_address
+    same_server = detour is None and (page.same_build if other_address else page.same_server)
     way = f"was redirected in cleartext to {host_name(detour.target)} and " if detour else ""
     if detour and detour.target == page.hop.url.host:
         got = f"got status {page.hop.status} there"
@@ -68,8 +68,12 @@ def check_page(
     if page.body_removed:
         signal = Signal.LOADED if own or same_server else Signal.INCONCLUSIVE
         return PageCheck(nan, signal, f"{way}{got}, but the record holds no body to compare")
-    gatekeeper = _is_gatekeeper(page)
-    if not own and not gatekeeper and _is_block_notice(page, control, same_server):
+    gatekeeper = _is_gatekeeper(page) or (same_server and _is_sites_refusal(page))
+    if (
+        not own
+        and not gatekeeper
+        and (_is_block_notice(page, control, same_server) or _is_portal(page, detour))
+    ):
         return PageCheck(BLOCK_PAGE, Signal.DIVERGED, f"{way}got a page that says the site is blocked")
 
     if page.control is None:
@@ -97,21 +101,27 @@ def _check_unlike_page(page: Page, detour: _Detour | None, harmless: bool, got: 
     site_signs = "server" in page.control_headers or "date" in page.control_headers
     unsigned = site_signs and is_anonymous((detour.source if detour else page.hop).headers)
     unmarked = f"{got}, not the control's page but with no mark of a block page"
-    if page.hop.status in (502, 504):
-        return PageCheck(OTHER_PAGE, Signal.INCONCLUSIVE, f"{got}, a gateway's error")
+    # Load balancers send bare errors, unsigned. A censor that picks such a status has something to say.
+    if page.hop.status in (502, 504) or (page.hop.status not in _NOTICE_STATUSES and not page.body.strip()):
+        return PageCheck(OTHER_PAGE, Signal.INCONCLUSIVE, f"{got}, which may be a gateway's error")
     # If the control was turned away, its page is the odd one.
     comparable = page.control is not None and page.control.status == 200 and not page.hop.verified
     notice = comparable and page.self_contained and page.hop.status in _NOTICE_STATUSES
     if not harmless and page.for_people:
-        if detour and (is_address(detour.target) or notice or (unsigned and page.text)):
+        stranger = page.text or not (page.same_server or page.shares_rare_header)
+        if detour and (is_address(detour.target) or notice or (unsigned and stranger)):
             return PageCheck(INJECTED, Signal.DIVERGED, f"{got}, a page unlike the control's")
         if page.small and unsigned:
             return PageCheck(INJECTED, Signal.DIVERGED, f"{got}, a small unsigned page unlike the control's")
+        if notice and is_address(page.framed_address):
+            return PageCheck(INJECTED, Signal.DIVERGED, f"{got}, a small page that leads to a bare address")
         if notice and page.length_ratio < 0.7:
             return PageCheck(STRANGE, Signal.DIVERGED, f"{got}, a small page unlike the control's")
         if detour and page.small:
             return PageCheck(OTHER_PAGE, Signal.INCONCLUSIVE, unmarked)
-    return PageCheck(OTHER_PAGE, Signal.LOADED, unmarked)
+    # Nothing shows that the site sent this error, so it is no proof that the site can be reached.
+    turned_away = comparable and page.hop.status >= 400 and not page.says(vocabulary.PARKED)
+    return PageCheck(OTHER_PAGE, Signal.INCONCLUSIVE if turned_away else Signal.LOADED, unmarked)
 
 
 def _is_gatekeeper(page: Page) -> bool:
@@ -122,10 +132,24 @@ def _is_gatekeeper(page: Page) -> bool:
     return by_cdn or not page.says(vocabulary.BLOCK_NOTICE)
 
 
+def _is_sites_refusal(page: Page) -> bool:
+    """For a page from a server of the same name as the control's, whatever else it says."""
+    if page.same_build and page.hop.status in (403, 429, 451):
+        return True
+    return page.says(vocabulary.GATEKEEPER) or page.says(vocabulary.REGIONAL)
+
+
+def _is_portal(page: Page, detour: _Detour | None) -> bool:
+    """An ISP may set its notice in a full page of its own. A headline on the site's other domain is none."""
+    if detour is None or not page.is_titled(vocabulary.BLOCK_NOTICE):
+        return False
+    return not page.shares_rare_header if page.control else is_anonymous(detour.source.headers)
+
+
 def _is_block_notice(page: Page, control: ControlView | None, same_server: bool) -> bool:
     # Tested sites often write about blocking. With no page to compare, only a notice up front counts.
     announces = page.says if page.control else page.opens_with
-    if page.frames_private_address or (
+    if is_private(page.framed_address) or (
         announces(vocabulary.BLOCK_NOTICE) and not page.says(vocabulary.PARKED)
     ):
         return True
@@ -136,16 +160,21 @@ def _is_block_notice(page: Page, control: ControlView | None, same_server: bool)
     return refusal and not page.says(vocabulary.PARKED)
 
 
-def _first_detour(hops: list[Hop]) -> _Detour | None:
-    for source, target in pairwise(hops):
-        host = target.url.host
-        if (
-            not source.verified
-            and not same_site(source.url.host, host)
-            and not same_site(hops[0].url.host, host)
-        ):
-            return _Detour(source, host)
-    return None
+def _worst_detour(hops: list[Hop]) -> _Detour | None:
+    """A site's move to its other domain must not hide a censor's redirect after it."""
+    if len(hops) == 1:
+        return None
+    site = hops[0].url.host
+    detours = [
+        _Detour(source, target.url.host)
+        for source, target in pairwise(hops)
+        if not source.verified
+        and not same_site(source.url.host, target.url.host)
+        and not same_site(site, target.url.host)
+    ]
+    if not detours or (hops[-1].verified and same_site(site, hops[-1].url.host)):
+        return None
+    return max(detours, key=lambda each: (is_address(each.target), is_anonymous(each.source.headers)))
 
 
 def _fingerprints_on(

@@ -16,7 +16,7 @@ _LONGEST_SECONDS = 600.0
 
 
 def timing_features(
-    hops: list[Hop], keys: TestKeys, control: ControlView | None
+    hops: list[Hop], keys: TestKeys, control: ControlView | None, runtime: float | None
 ) -> tuple[float, float, float]:
     """The median and 95th percentile of the round trips, and the median's distance from the control."""
     trips = [
@@ -24,7 +24,7 @@ def timing_features(
     ]
     trips = trips or _event_gaps(keys)
     delta = _control_delta(trips, keys, control) if trips and control else nan
-    wait = _fatal_wait(hops[-1], keys)
+    wait = _fatal_wait(hops[-1], keys, runtime)
     if not trips and not wait:
         return nan, nan, nan
     # The wait that ended the path tops the range: that is how the model tells a time-out from a reset.
@@ -59,13 +59,16 @@ def _event_gaps(keys: TestKeys) -> list[float]:
     ]
 
 
-def _fatal_wait(hop: Hop, keys: TestKeys) -> float:
+def _fatal_wait(hop: Hop, keys: TestKeys, runtime: float | None) -> float:
     if hop.stop is None or hop.stop.failure is not Failure.TIMEOUT or hop.stop.entry is None:
         return 0.0
     entry = hop.stop.entry
-    if entry.t0 is not None or isinstance(entry, Fetch):
+    if entry.t0 is not None:
         return _span(entry)
-    # Version 0.4 records no starts, but it connects as soon as it has resolved.
+    # Version 0.4 has one time an entry. A request's is its start, and the test ends with it.
+    if isinstance(entry, Fetch):
+        return _milliseconds(entry.t, runtime)
+    # A connect's or a handshake's is its end, and they start as soon as the name is resolved.
     return _milliseconds(max((query.t for query in keys.queries or () if query.t), default=None), entry.t)
 
 

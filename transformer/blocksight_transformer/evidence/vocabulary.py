@@ -11,17 +11,28 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
 
 # A third party says that the site is withheld. Whoever blocks names the site; a firewall names the visitor.
 BLOCK_NOTICE = _any_of(
-    r"\b(site|website|page|url|domain|content|resource|category)\b.{0,60}\b(blocked|blacklisted|prohibited)\b",
-    r"\bblocked (access to|site|website|page|url|content|by (order|court|your|the))\b",
-    r"\b(block|stop) ?page\b",
-    r"\b(court|judicial|government) order\b|\b(web|content|internet|url) filter",
-    r"\b(sito|pagina|accesso)\b.{0,60}\b(bloccat[oa]|inibit[oa]|sequestr|oscurat[oa])",
-    r"\b(sitio|site|página|acceso|acesso|contenido|conteúdo)\b.{0,60}\bbloquead[oa]",
-    r"\b(site|page|accès)\b.{0,60}\b(bloqué|blocage)",
-    r"(seite|website|domain)\b.{0,60}\b(gesperrt|geblokkeerd|blockerad|blokeret|blokkert)",
-    r"\b(situs|laman)\b.{0,60}\b(diblokir|disekat|tidak dapat diakses)",
-    r"(strona|stránka).{0,60}(zablokowan|zablokován)|erişime? engellen|idari tedbir|koruma tedbiri",
-    r"(доступ|ресурс|сайт|страниц).{0,120}(ограничен|заблокирован|обмежен|заблокован)",
+    r"\b(site|website|(web)?page|url|domain|content|resource|category)\b.{0,60}"
+    r"\b(blocked|blacklisted|prohibited)\b",
+    r"\baccess to\b.{0,50}(site|page|url|content|resource|location)\b.{0,50}"
+    r"\b(is|been|was) (restricted|disabled|barred)",
+    r"\bblocked (access to|site|website|page|url|content|as per|under|in (accord|compli)ance)",
+    r"\bblocked by (order|court|your|the)\b|\b(block|stop) ?(page|pagina)\b|\bapplication blocked",
+    r"\b(court|judicial|government) order\b|\border of the\b.{0,30}\bcourt\b",
+    r"\b(web|content|internet|url|dns) filter|\binternet (use|usage|access) policy",
+    r"\b(sito|pagina|accesso)\b.{0,60}\b(bloccat[oa]|inibit[oa]|sequestr|oscurat[oa]|interdett[oa])",
+    r"\bsito\b.{0,60}\b(non raggiungibile|disabilitato).{0,300}\b(legge|decreto|provvedimento|autorità)",
+    r"\b(sitio|site|p[áa]gina|acceso|acesso|contenido|conteúdo)\b.{0,60}\bbloquead[oa]",
+    r"\bsitio\b.{0,30}\brestringido|\b(orden|ordem|decisão) judicial",
+    r"\b(site|page|accès)\b.{0,60}\b(bloqué|blocage)|\bacces(ul)?\b.{0,60}\b(restric[țţt]ionat|blocat)\b",
+    r"(seite|website|domain)\b.{0,60}\b(gesperrt|blockiert|geblokkeerd)",
+    r"(sida|side|webbplats|website|domain).{0,60}\b(blockera[dt]|blokeret|blokkert|sperret|spærret)",
+    r"\b(situs|laman|konten|akses)\b.{0,60}\b((di|ter) ?blokir|disekat|tidak (dapat|bisa) di ?akses)",
+    r"\binternet (positif|sehat)\b",
+    r"(strona|stránka|dostęp|p[řr][íi]stup).{0,60}(zablokov|zablokow|zamedzen|zabranjen|blokiran)",
+    r"erişime? engellen|idari tedbir|koruma tedbiri|(sivusto|pääsy).{0,60}\bestetty",
+    r"(доступ|ресурс|сайт|страниц|достъп).{0,120}(ограничен|заблок[иао]|обмежен|блокиран|заборонен)",
+    r"доступ к\b.{0,60}\b(ресурсу|сайту).{0,30}(закрыт|запрещ)|един\w+ реестр|реестр\w* запрещ",
+    r"πρόσβαση.{0,80}(αποκλει|απαγορε|διακοπ)",
     r"محجوب|تم حجب|تم حظر|مسدود|فیلتر|امکان.?پذیر نمی",
     r"(사이트|접속).{0,30}차단|(网站|网页|網站|網頁).{0,20}(屏蔽|封锁|封鎖|阻断|拦截)|ถูกระงับ|ปิดกั้น|bị chặn",
 )
@@ -41,6 +52,9 @@ GATEKEEPER = _any_of(
     r"not available in your (country|region|location)|don't have permission to access",
 )
 
+# Said by sites that shut out a country, and by censors too: only the sender tells which.
+REGIONAL = _any_of(r"\b(from|in) your (country|region|location|area|jurisdiction)")
+
 # A registrar's or a host's stand-in for a site that is gone.
 PARKED = _any_of(
     r"domain\b.{0,40}\b(for sale|expired|parked|parking|suspended)|buy this domain|related (links|searches)",
@@ -51,6 +65,7 @@ PARKED = _any_of(
 STOCK_PAGE = _any_of(
     r"^[45]\d\d |^index of /|not found|test page|default (web )?(page|site)|it works!|welcome to nginx",
     r"under construction|coming soon|(down for|under) maintenance",
+    r"^(service (temporarily )?unavailable|bad (request|gateway)|internal server error|no healthy upstream)",
 )
 
 _CDN_SERVERS = _any_of("cloudflare|akamai|cloudfront|sucuri|ddos-guard|qrator|netlify|vercel|bunnycdn|awselb")
