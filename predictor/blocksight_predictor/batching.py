@@ -48,7 +48,7 @@ class Batcher:
         self._threads = [Thread(target=self._work, name="inference", daemon=True) for _ in range(threads)]
         for thread in self._threads:
             thread.start()
-        self._idle_threads = threads
+        self._turns_given = 0
         self._max_rows = max_rows
         self._max_delay = max_delay
         self._metrics = metrics
@@ -64,7 +64,7 @@ class Batcher:
         job = _Job(columns, len(columns), runner, time.monotonic(), loop.create_future())
         self._waiting.append(job)
         self._waiting_rows += job.rows
-        if self._idle_threads and not self._dispatch_due:
+        if not self._dispatch_due and self._has_room():
             self._gather()
         return job.answer
 
@@ -73,6 +73,16 @@ class Batcher:
             self._turns.put(None)
         for thread in self._threads:
             thread.join()
+
+    def _has_room(self) -> bool:
+        """Whether to give out another turn.
+
+        Of several threads each has a full one waiting, or its CPU would idle while the loop sends replies.
+        A lone thread is taken to share its CPU with the loop, which makes that pause free.
+        """
+        threads = len(self._threads)
+        ahead = threads if threads > 1 and self._waiting_rows >= self._max_rows else 0
+        return self._turns_given < threads + ahead
 
     def _gather(self, seen: int = -1, patience: int = _QUIET_PASSES) -> None:
         """Let requests that have arrived reach the queue, which takes them a few passes of the loop."""
@@ -85,7 +95,7 @@ class Batcher:
 
     def _dispatch(self) -> None:
         loop = asyncio.get_running_loop()
-        while self._idle_threads and self._waiting:
+        while self._waiting and self._has_room():
             if self._waiting_rows < self._max_rows:
                 if self._running_rows and self._running_rows + self._waiting_rows < _ROWS_WORTH_A_THREAD:
                     return
@@ -95,8 +105,8 @@ class Batcher:
                     self._delay = loop.call_later(max(wait, 0.001), self._dispatch)
                     return
             if turn := self._take_turn():
-                self._idle_threads -= 1
-                self._running_rows += sum(job.rows for jobs in turn for job in jobs)
+                self._turns_given += 1
+                self._running_rows += _rows(turn)
                 self._turns.put((turn, loop))
 
     def _take_turn(self) -> _Turn:
@@ -127,18 +137,19 @@ class Batcher:
     def _work(self) -> None:
         for turn, loop in iter(self._turns.get, None):
             runs = []
-            for jobs in turn:
+            for batch in turn:
+                if not (jobs := [job for job in batch if not job.answer.done()]):
+                    continue
                 run = _score(jobs)
                 if isinstance(run.result, Exception) and len(jobs) > 1:
                     runs += [_score([job]) for job in jobs]  # Only the request at fault fails.
                 else:
                     runs.append(run)
-            loop.call_soon_threadsafe(self._finish, runs)
+            loop.call_soon_threadsafe(self._finish, turn, runs)
 
-    def _finish(self, runs: Sequence[_Run]) -> None:
+    def _finish(self, turn: _Turn, runs: Sequence[_Run]) -> None:
         stages = self._metrics.stage_seconds
         for jobs, columns, result, started, ended in runs:
-            self._running_rows -= len(columns)
             if isinstance(result, Scores):
                 stages["inference"].observe(ended - started)
                 self._metrics.batch_rows.observe(len(columns))
@@ -154,10 +165,15 @@ class Batcher:
                     job.answer.set_result(Scores(label[own], probabilities[own], version))
                 else:
                     job.answer.set_exception(result)
-        self._idle_threads += 1
+        self._turns_given -= 1
+        self._running_rows -= _rows(turn)
         # After the replies, which would otherwise share a CPU and its caches with the next run.
         if self._waiting and not self._dispatch_due:
             self._gather()
+
+
+def _rows(turn: _Turn) -> int:
+    return sum(job.rows for jobs in turn for job in jobs)
 
 
 def _score(jobs: Sequence[_Job]) -> _Run:

@@ -97,6 +97,23 @@ def test_threads_run_at_the_same_time():
     assert runner.sizes == [200, 200]
 
 
+def test_threads_go_on_to_waiting_work_without_the_loop_and_skip_what_was_cancelled():
+    started, release = threading.Semaphore(0), threading.Event()
+    runner = FixedRunner(before=lambda: (started.release(), release.wait(60)))
+
+    async def scenario(submit):
+        answers = [submit(rows(size), runner) for size in (1001, 1002, 1003, 1004)]
+        for _ in range(2):
+            await asyncio.to_thread(started.acquire, timeout=60)
+        answers.pop(2).cancel()
+        release.set()
+        assert started.acquire(timeout=30)  # This blocks the loop.
+        await asyncio.gather(*answers)
+
+    run(scenario, threads=2)
+    assert sorted(runner.sizes) == [1001, 1002, 1004]
+
+
 @pytest.mark.parametrize("output", ["label", "probabilities"])
 @pytest.mark.parametrize("wrong", [None, np.zeros(7)], ids=["missing", "rows"])
 def test_a_wrong_output_is_named(output, wrong):
