@@ -1,8 +1,10 @@
 """What the REST and gRPC clients share."""
 
+import mmap
+import os
 import socket
 import struct
-from typing import Literal, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 from blocksight.ports import LOOPBACK
 
@@ -10,7 +12,31 @@ from blocksight.ports import LOOPBACK
 TIMEOUT_SECONDS = 40
 
 Outcome = Literal["answered", "refused", "failed"]
-Body = bytes | bytearray
+
+
+class FileBody(mmap.mmap):
+    """A large body in a memory file, which is sent without a copy: the generator may share a core."""
+
+    file: IO[bytes]
+
+    @classmethod
+    def holding(cls, content: bytes) -> "FileBody":
+        file = os.fdopen(os.memfd_create("body"), "w+b")
+        file.write(content)
+        file.flush()
+        body = cls(file.fileno(), 0)
+        body.file = file
+        return body
+
+
+Body = bytes | FileBody
+
+
+def send_part(connected: socket.socket, body: Body, start: int, size: int) -> int:
+    """Return how many of these bytes were sent."""
+    if isinstance(body, FileBody):
+        return os.sendfile(connected.fileno(), body.file.fileno(), start, size)
+    return connected.send(memoryview(body)[start : start + size])
 
 
 class Reply(NamedTuple):

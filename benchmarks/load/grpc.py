@@ -4,7 +4,7 @@ import re
 import socket
 import struct
 
-from benchmarks.load.connection import Body, Connection, Reply
+from benchmarks.load.connection import Body, Connection, FileBody, Reply, send_part
 
 _DATA, _HEADERS, _RST_STREAM, _SETTINGS, _PING, _GOAWAY, _WINDOW_UPDATE = 0, 1, 3, 4, 6, 7, 8
 _END_STREAM = _ACK = 1
@@ -65,18 +65,21 @@ class GrpcConnection(Connection):
         self._stream_window, self._reply, self._message = self._initial_window, None, b""
         headers = _FIRST_HEADERS if self._stream == 1 else _LATER_HEADERS
         leading = _frame(_HEADERS, _END_HEADERS, self._stream, headers)
-        unsent = memoryview(body)
+        start = 0
         while self._reply is None:
-            size = min(len(unsent), self._window, self._stream_window, self._max_frame)
+            size = min(len(body) - start, self._window, self._stream_window, self._max_frame)
             if size > 0:
-                piece, unsent = unsent[:size], unsent[size:]
-                leading += _frame_head(_DATA, 0 if unsent else _END_STREAM, self._stream, size)
+                end = start + size
+                leading += _frame_head(_DATA, 0 if end < len(body) else _END_STREAM, self._stream, size)
                 self._window -= size
                 self._stream_window -= size
-                sent = connected.sendmsg([leading, piece])
-                if sent < len(leading) + size:
-                    connected.sendall(leading[sent:])
-                    connected.sendall(piece[max(0, sent - len(leading)) :])
+                if isinstance(body, FileBody):
+                    connected.sendall(leading, socket.MSG_MORE)
+                    while start < end:
+                        start += send_part(connected, body, start, end - start)
+                else:
+                    connected.sendall(leading + body[start:end])
+                    start = end
             elif leading:
                 connected.sendall(leading)
             else:

@@ -6,7 +6,7 @@ import socket
 import time
 from contextlib import suppress
 
-from benchmarks.load.connection import TIMEOUT_SECONDS, Body, Connection, Outcome, Reply
+from benchmarks.load.connection import TIMEOUT_SECONDS, Body, Connection, Outcome, Reply, send_part
 
 _LENGTH = re.compile(rb"\ncontent-length: *(\d+)")
 _JSON_LENGTH = re.compile(rb"\ninference-header-content-length: *(\d+)")
@@ -30,10 +30,10 @@ class RestConnection(Connection):
         self._last_call = time.monotonic()
         connected = self.socket or self.open()
         if len(body) < _ONE_WRITE_BYTES:
-            connected.sendall(head + body)
+            connected.sendall(head + body[:])
             return self._read_reply()
         connected.sendall(head)
-        sent_whole = _send_until_answered(connected, memoryview(body))
+        sent_whole = _send_until_answered(connected, body)
         reply = self._read_reply()
         if not sent_whole:
             self.close()
@@ -59,12 +59,16 @@ class RestConnection(Connection):
         return b"".join(chunks)
 
 
-def _send_until_answered(connected: socket.socket, unsent: memoryview) -> bool:
+def _send_until_answered(connected: socket.socket, body: Body) -> bool:
     """Like curl, stop uploading once the server has answered, as it does to refuse."""
+    sent = 0
+    connected.setblocking(False)
     with suppress(BrokenPipeError, ConnectionResetError):
-        while unsent and _wait(connected, select.POLLIN | select.POLLOUT, TIMEOUT_SECONDS) == select.POLLOUT:
-            unsent = unsent[connected.send(unsent, socket.MSG_DONTWAIT) :]
-    return not unsent
+        events = select.POLLIN | select.POLLOUT
+        while sent < len(body) and _wait(connected, events, TIMEOUT_SECONDS) == select.POLLOUT:
+            sent += send_part(connected, body, sent, len(body) - sent)
+    connected.setblocking(True)
+    return sent == len(body)
 
 
 def _wait(connected: socket.socket, events: int, seconds: float) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.load.connection import Reply
+from benchmarks.load.connection import FileBody, Reply
 from benchmarks.load.grpc import GrpcConnection
 from benchmarks.load.rest import RestConnection
 from benchmarks.load.v2 import Encoding, Request, encode
@@ -78,7 +78,7 @@ def _template(encoding: Encoding, batch: Sequence[bytes]) -> tuple[Request, list
         )
         for mark in (_SERIAL_MARK, _DAY_MARK)
     ]
-    return Request(head, bytearray(body)), places
+    return Request(head, FileBody.holding(bytes(body))), places
 
 
 def deal(rows: Sequence[bytes], size: int) -> list[list[bytes]]:

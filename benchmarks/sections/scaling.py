@@ -8,10 +8,12 @@ from benchmarks.load.drive import Rounds, paired_ratio
 from benchmarks.load.v2 import Encoding
 from benchmarks.load.workload import FreshRequests, Workload, tensor_workload
 from benchmarks.markdown import table
-from benchmarks.run import FULL_BATCH, PREDICTOR_CALLERS, TRANSFORMER_CALLERS, Report, Run, Target
+from benchmarks.run import FULL_BATCH, PREDICTOR_CALLERS, Report, Run, Target
 from blocksight.planning.servers import Ports, Server
 
 _ENCODINGS: tuple[Encoding, ...] = ("binary", "gRPC")
+# As many as the bound on bytes in flight admits. With fewer, two cores at times wait for a request.
+_TRANSFORMER_CALLERS = 6
 
 
 class Pair(NamedTuple):
@@ -31,12 +33,12 @@ def measure(run: Run) -> Report:
             [[one], [two]],
             lambda ports, each: tensor_workload(ports, each, batches),
             PREDICTOR_CALLERS,
-            1.5,
+            2.5,
         )
     fresh = {encoding: FreshRequests(encoding, run.real_batches) for encoding in _ENCODINGS}
     with run.both_services(workers=1) as narrow, run.both_services(workers=2) as wide:
         transformer = _compare(
-            run, [narrow, wide], lambda ports, each: fresh[each].to(ports), TRANSFORMER_CALLERS, 3
+            run, [narrow, wide], lambda ports, each: fresh[each].to(ports), _TRANSFORMER_CALLERS, 5
         )
 
     lines = [
