@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -41,6 +42,9 @@ def run_transformer(
     when_ready: Callable[[], None] | None = None,
 ) -> None:
     reuse_large_buffers()
+    wake_without_preempting()
+    # Examining holds the GIL, by default for 5 ms at each step of receiving a request or feeding a worker.
+    sys.setswitchinterval(0.001)
 
     from blocksight_core.protocol.headers import read_token
     from blocksight_transformer.adapters.examiner import Examiner

@@ -23,7 +23,7 @@ def usable_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 def wake_without_preempting() -> None:
     """Let a running thread end its time slice before one that wakes takes its CPU. New threads inherit this.
 
-    On a busy core, each arriving packet would otherwise interrupt the model's run and empty its caches.
+    On a busy core, each arriving packet would otherwise interrupt the work in hand and empty its caches.
     """
     with suppress(AttributeError, OSError):  # Not Linux, or a sandbox that forbids it.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

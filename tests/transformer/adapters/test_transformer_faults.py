@@ -45,8 +45,8 @@ def examined(pipeline, folder, documents):
 
 
 def test_processes_read_as_the_pipeline_does():
-    sizes = [0] * 250 + [2_000_000, 2_000_000, 6_000_000, 0]
-    documents = [b"", *(dated(1, str(number)) + b" " * size for number, size in enumerate(sizes))]
+    sizes = [9_000_000, *[0] * 450, 4_000_000, 4_000_000, 0]  # The first is too large for shared memory.
+    documents = [*(dated(1, str(number)) + b" " * size for number, size in enumerate(sizes)), b""]
     assert repr(examined(Pipeline(), None, documents)) == repr(Pipeline().examine(documents))
 
 
@@ -65,7 +65,7 @@ def test_workers_are_capped_replaced_and_never_orphaned(predictor):
     count = min(usable_cpus(), 4)
     with services.transformer(predictor, "--workers", 64) as transformer:
         server = psutil.Process(transformer.process.pid)
-        assert len(server.children()) == (count if count > 1 else 0)
+        assert len(server.children()) == count - 1
         for worker in server.children():
             worker.kill()
         for encoding in v2.ENCODINGS:
