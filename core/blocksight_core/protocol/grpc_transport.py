@@ -18,6 +18,8 @@ from grpc._cython import cygrpc
 _OPEN_INVITATIONS = 32
 # Most calls end sooner, and so never pay for the extra event that reports a cancellation.
 _WATCH_AFTER_SECONDS = 0.1
+# In a flood, calls that are taken together cost less: one by one, each finds the caches cold.
+_PAUSE_AFTER_REFUSING_SECONDS = 0.01
 _NO_FLAGS = 0
 _AT_ONCE = 0.0
 _NEW_CALL, _STOPPED = object(), object()
@@ -77,7 +79,7 @@ class GrpcServer:
         self._server = cygrpc.Server(tuple((name.encode(), value) for name, value in options.items()), False)
         self._server.register_completion_queue(self._queue)
         self._tasks: dict[Rpc, asyncio.Task[None]] = {}
-        self._stopping = False
+        self._stopping = self._refused = False
         self._stopped = self._loop.create_future()
 
     def bind(self, address: str) -> bool:
@@ -109,6 +111,9 @@ class GrpcServer:
             if events:
                 with suppress(RuntimeError):  # The loop has closed.
                     self._loop.call_soon_threadsafe(self._deliver, events)
+            if self._refused and len(events) < _OPEN_INVITATIONS:
+                self._refused = False
+                time.sleep(_PAUSE_AFTER_REFUSING_SECONDS)
 
     def _next_events(self) -> list[Any]:
         """Wait for one, and add those that are ready too: waking the loop costs more than a call does."""
@@ -134,6 +139,8 @@ class GrpcServer:
                     self._invite()
                 if event.success and (work := self._handle(rpc := Rpc(event, self._loop))):
                     self._tasks[rpc] = self._loop.create_task(self._serve(rpc, work))
+                else:
+                    self._refused = True
 
     async def _serve(self, rpc: Rpc, work: Coroutine[Any, Any, None]) -> None:
         watch = self._loop.call_later(_WATCH_AFTER_SECONDS, rpc.watch, self._tasks[rpc])
