@@ -32,9 +32,9 @@ def park(servers: Sequence[Server]) -> None:
 
 
 @contextmanager
-def on_server_core() -> Iterator[None]:
-    """For a baseline that runs in this process: cores can differ in speed."""
-    with _running_on(_CORES[:1]):
+def on_server_core(number: int = 0) -> Iterator[None]:
+    """For a baseline that runs in this thread: cores can differ in speed."""
+    with _running_on([_CORES[number]]):
         yield
 
 

@@ -1,6 +1,7 @@
 """The predictor's latency as load nears its capacity, with arrivals that do not wait for answers."""
 
 import io
+import statistics
 from collections.abc import Mapping
 
 from benchmarks.cores import measuring
@@ -48,10 +49,12 @@ def _point(run: Run, server: Server, workload: Workload, load: float) -> Rounds:
 def _target(model: str, encoding: Encoding, point: Rounds) -> Target:
     busiest = max(each.server_cpu / each.seconds for each in point)
     p99 = point.percentile_ms(99)
+    typical = statistics.median(Rounds([each]).percentile_ms(99) for each in point)
     return Target(
         f"Predictor p99, 200 rows, at 70% of capacity, {model}, {encoding}",
         f"under {_TARGET_MS} ms",
-        f"{p99:.1f} ms at {point.requests_a_second:.0f} requests/s; up to {busiest:.0%} busy",
+        f"{p99:.1f} ms ({typical:.1f} in the median round) at {point.requests_a_second:.0f} requests/s; "
+        f"up to {busiest:.0%} busy",
         p99 < _TARGET_MS,
     )
 

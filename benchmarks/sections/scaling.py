@@ -1,9 +1,12 @@
 """Two cores against one, for each service."""
 
+import statistics
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from benchmarks.forest import batches_of
+from benchmarks.cores import on_server_core
+from benchmarks.forest import RuntimeAlone, batches_of
 from benchmarks.load.drive import Rounds, paired_ratio
 from benchmarks.load.v2 import Encoding
 from benchmarks.load.workload import FreshRequests, Workload, tensor_workload
@@ -12,13 +15,16 @@ from benchmarks.run import FULL_BATCH, PREDICTOR_CALLERS, Report, Run, Target
 from blocksight.planning.servers import Ports, Server
 
 _ENCODINGS: tuple[Encoding, ...] = ("binary", "gRPC")
-# As many as the bound on bytes in flight admits. With fewer, two cores at times wait for a request.
+# With fewer, two cores at times wait for a request. So many real batches need a higher bound.
 _TRANSFORMER_CALLERS = 6
+_ROOM = ("--max_bytes_in_flight", 128 << 20)
 
 
 class Pair(NamedTuple):
     one: Rounds
     two: Rounds
+    bare_gains: list[float]
+    """What the second core gave ONNX Runtime alone, in each round."""
 
     @property
     def gain(self) -> float:
@@ -36,7 +42,7 @@ def measure(run: Run) -> Report:
             2.5,
         )
     fresh = {encoding: FreshRequests(encoding, run.real_batches) for encoding in _ENCODINGS}
-    with run.both_services(workers=1) as narrow, run.both_services(workers=2) as wide:
+    with run.both_services(*_ROOM, workers=1) as narrow, run.both_services(*_ROOM, workers=2) as wide:
         transformer = _compare(
             run, [narrow, wide], lambda ports, each: fresh[each].to(ports), _TRANSFORMER_CALLERS, 5
         )
@@ -50,12 +56,14 @@ def measure(run: Run) -> Report:
             f"{each.cpu_us / FULL_BATCH:.1f}",
             f"{each.rss_mb:.0f}",
             f"{each.generator_share:.0%}",
+            _spread(pair.bare_gains) if cores == 2 else "",
         ]
         for service, pairs in (("predictor", predictor), ("both services", transformer))
         for encoding, pair in pairs.items()
-        for cores, each in enumerate(pair, 1)
+        for cores, each in enumerate((pair.one, pair.two), 1)
     ]
     header = ["", "encoding", "cores", "rows/s", "CPU a row, µs", "RSS, MB", "generator, of a core"]
+    header.append("the machine's own gain")
     targets = [
         Target(
             f"Predictor rows/s, 2 threads against 1, {encoding}",
@@ -83,12 +91,30 @@ def _compare(
     callers: int,
     length: float,
 ) -> Mapping[Encoding, Pair]:
-    pairs = {encoding: Pair(Rounds(), Rounds()) for encoding in _ENCODINGS}
+    pairs = {encoding: Pair(Rounds(), Rounds(), []) for encoding in _ENCODINGS}
+    alone = RuntimeAlone(run.forest)
     for measured in [False] + [True] * run.rounds:
         for encoding, pair in pairs.items():
-            for cores, (servers, rounds) in enumerate(zip(one_and_two, pair, strict=True), 1):
+            for cores, (servers, rounds) in enumerate(zip(one_and_two, (pair.one, pair.two), strict=True), 1):
                 workload = workload_for(servers[0].ports, encoding)
                 sample = run.saturate(workload, servers, callers, length if measured else 1, cores)
                 if measured:
                     rounds.append(sample)
+            if measured:
+                pair.bare_gains.append(_bare_rate(alone, 2, run.seconds) / _bare_rate(alone, 1, run.seconds))
     return pairs
+
+
+def _bare_rate(alone: RuntimeAlone, cores: int, seconds: float) -> float:
+    batches = batches_of(FULL_BATCH)
+
+    def rate_on(core: int) -> float:
+        with on_server_core(core):
+            return 1 / alone.cpu_us(batches, seconds)
+
+    with ThreadPoolExecutor(cores) as threads:
+        return sum(threads.map(rate_on, range(cores)))
+
+
+def _spread(gains: Sequence[float]) -> str:
+    return f"{statistics.median(gains):.2f} ({min(gains):.2f} to {max(gains):.2f})"

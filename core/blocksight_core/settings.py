@@ -34,7 +34,7 @@ class ServerSettings:
         None,
         "Refuse a request that would take the bytes in flight past this.",
         min=1,
-        show_default="128 MiB in the transformer, 32 MiB in the predictor",
+        show_default="96 MiB in the transformer, 32 MiB in the predictor",
     )
     request_timeout_seconds: float = setting(30.0, "The longest a request may take.", min=0.001)
     drain_delay_seconds: float = setting(

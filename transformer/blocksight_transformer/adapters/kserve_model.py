@@ -40,7 +40,7 @@ class Transformer(ServedModel):
             {"name": MEASUREMENT_INPUT, "datatype": "BYTES", "shape": [1], "data": [EXAMPLE_MEASUREMENT]}
         ]
     }
-    default_bytes_in_flight = 128 * MIB
+    default_bytes_in_flight = 96 * MIB
     concurrent_grpc_reads = 2
 
     def __init__(self, name: str, pipeline: Pipeline, examiner: Examiner, predictor: PredictorClient) -> None:
