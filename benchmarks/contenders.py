@@ -13,8 +13,8 @@ from benchmarks.load.drive import Rounds
 from benchmarks.load.v2 import Encoding, Request, decode, encode, json_request
 from benchmarks.load.workload import Workload
 from benchmarks.run import PREDICTOR_CALLERS, Run
+from blocksight.core.schema import FeatureMatrix, to_tensors
 from blocksight.planning.servers import Server
-from blocksight_core.schema import FeatureMatrix, to_tensors
 
 
 @dataclass

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike
 
-from blocksight_core.schema import FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
+from blocksight.core.schema import FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
 
 TREES, DEPTH = 300, 6
 # One request repeated would train the branch predictor, and make the forest look cheap.

@@ -9,8 +9,8 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.markdown import hardware_line, table
+from blocksight.core.result import Subject
 from blocksight.planning.processes import ProcessTree
-from blocksight_core.result import Subject
 from blocksight_transformer.history import History, open_history
 from blocksight_transformer.history.store import RETENTION_SECONDS
 from blocksight_transformer.observation import Finding, Observation, Signal

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import blocksight_core  # noqa: F401 (turns ONNX Runtime's telemetry off before any test imports it)
+import blocksight.core  # noqa: F401 (turns ONNX Runtime's telemetry off before any test imports it)
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("quick")

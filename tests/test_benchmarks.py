@@ -19,9 +19,8 @@ sys.path.append(str(ROOT))
 from benchmarks import page, run  # noqa: E402
 from benchmarks.forest import RuntimeAlone, batches_of, write_forest  # noqa: E402
 from benchmarks.load import drive, v2, workload  # noqa: E402
-
+from blocksight.core.schema import to_tensors  # noqa: E402
 from blocksight.planning.servers import predictor_flags, service  # noqa: E402
-from blocksight_core.schema import to_tensors  # noqa: E402
 from blocksight_predictor.onnx_runner import BUNDLED_MODEL  # noqa: E402
 from support.dated_row import dated_row  # noqa: E402
 

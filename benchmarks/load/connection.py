@@ -6,7 +6,7 @@ import socket
 import struct
 from typing import IO, Literal, NamedTuple
 
-from blocksight.ports import LOOPBACK
+from blocksight.core.ports import LOOPBACK
 
 # Longer than the servers' own time-out, so that their answer comes first.
 TIMEOUT_SECONDS = 40

@@ -12,7 +12,7 @@ from tritonclient.utils import deserialize_bytes_tensor, np_to_triton_dtype, tri
 from benchmarks.load.connection import Body, Reply
 from benchmarks.load.grpc import length_prefixed
 from benchmarks.load.rest import request_head
-from blocksight_core.schema import MODEL_NAME, Tensors
+from blocksight.core.schema import MODEL_NAME, Tensors
 
 Encoding = Literal["JSON", "binary", "gRPC"]
 ENCODINGS: tuple[Encoding, ...] = ("JSON", "binary", "gRPC")

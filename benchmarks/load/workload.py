@@ -12,9 +12,9 @@ from benchmarks.load.connection import FileBody, Reply
 from benchmarks.load.grpc import GrpcConnection
 from benchmarks.load.rest import RestConnection
 from benchmarks.load.v2 import Encoding, Request, encode
+from blocksight.core.schema import MODEL_NAME, FeatureMatrix, to_tensors
 from blocksight.planning.fresh import SERIAL_DIGITS, restamp, stamps
 from blocksight.planning.servers import Ports
-from blocksight_core.schema import MODEL_NAME, FeatureMatrix, to_tensors
 
 _SERIAL_MARK = b"#serial".ljust(SERIAL_DIGITS, b"#")
 _DAY_MARK = b"#the-day##"

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.load.v2 import ENCODINGS, Encoding
+from blocksight.core.ports import LOOPBACK, free_ports
+from blocksight.core.schema import FEATURE_INPUTS
 from blocksight.planning.servers import Ports
-from blocksight.ports import LOOPBACK, free_ports
-from blocksight_core.schema import FEATURE_INPUTS
 
 SERVERS = Path(__file__).parent / "servers"
 

@@ -10,8 +10,8 @@ import psutil
 
 from benchmarks.peers.commands import PEERS, SERVERS
 from benchmarks.peers.environments import install
+from blocksight.core.ports import free_ports
 from blocksight.planning.servers import Ports, Server, launch
-from blocksight.ports import free_ports
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from benchmarks.markdown import table
 from benchmarks.peers.commands import PEERS
 from benchmarks.peers.start import start_peer
 from benchmarks.run import FULL_BATCH, OURS, PREDICTOR_CALLERS, Report, Run, Target
-from blocksight_core.schema import MODEL_NAME
+from blocksight.core.schema import MODEL_NAME
 
 # Voidly's published design scores 68,000 rows a second on four cores.
 _ROWS_A_SECOND = 17_000

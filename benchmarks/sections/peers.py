@@ -17,7 +17,7 @@ from benchmarks.peers.commands import PEERS
 from benchmarks.peers.environments import pinned_version
 from benchmarks.peers.start import start_peer
 from benchmarks.run import FULL_BATCH, OURS, Report, Run, Target
-from blocksight_core.schema import MODEL_NAME
+from blocksight.core.schema import MODEL_NAME
 
 SIZES = (1, 50, 100, FULL_BATCH)
 _ALONE = "ONNX Runtime alone"

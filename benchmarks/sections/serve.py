@@ -10,10 +10,10 @@ from benchmarks.data import data_folder, json_loads_us, rows_of
 from benchmarks.load.drive import paired_ratio
 from benchmarks.markdown import table
 from benchmarks.run import FULL_BATCH, Report, Run, Target
+from blocksight.core.batches import batched
+from blocksight.core.ports import LOOPBACK
+from blocksight.core.schema import MODEL_NAME
 from blocksight.planning.servers import Server, service
-from blocksight.ports import LOOPBACK
-from blocksight_core.batches import batched
-from blocksight_core.schema import MODEL_NAME
 
 _FILES = ("2020-09-21_IT", "2021-08-17_US")
 _ROWS_A_FILE = 400

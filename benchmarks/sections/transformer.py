@@ -14,8 +14,8 @@ from benchmarks.load.v2 import Encoding, decode
 from benchmarks.load.workload import FreshRequests, Workload, measurement_request
 from benchmarks.markdown import table
 from benchmarks.run import FULL_BATCH, TRANSFORMER_CALLERS, Report, Run, Target
+from blocksight.core.schema import FEATURE_NAMES
 from blocksight.planning.fresh import restamp
-from blocksight_core.schema import FEATURE_NAMES
 
 _CASES: list[tuple[Encoding, bool]] = [("gRPC", False), ("gRPC", True), ("binary", False), ("JSON", False)]
 _LENGTH = 3

@@ -1,3 +1,3 @@
 """Scores feature tensors with ONNX Runtime."""
 
-import blocksight_core  # noqa: F401 (turns telemetry off, which must happen before onnxruntime is imported)
+import blocksight.core  # noqa: F401 (turns telemetry off, which must happen before onnxruntime is imported)

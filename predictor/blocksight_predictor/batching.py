@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blocksight_core.runner import Runner, Scores
-from blocksight_core.schema import FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, Tensors, to_matrix
-from blocksight_core.scores import check_scores
-from blocksight_serving.server_metrics import ServerMetrics
+from blocksight.core.runner import Runner, Scores
+from blocksight.core.schema import FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, Tensors, to_matrix
+from blocksight.core.scores import check_scores
+from blocksight.serving.server_metrics import ServerMetrics
 
 # Below this a run is over sooner than a second thread wakes, and waiting for it makes a fuller batch.
 _ROWS_WORTH_A_THREAD = 32

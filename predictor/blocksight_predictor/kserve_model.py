@@ -5,20 +5,20 @@ import logging
 from collections.abc import Callable
 from typing import Any, ClassVar, Protocol
 
-from blocksight_core.errors import ModelError
-from blocksight_core.runner import Runner, Scores
-from blocksight_core.schema import FEATURE_INPUTS, STATUS_FEATURE, FeatureMatrix
-from blocksight_core.scores import no_scores
+from blocksight.core.errors import ModelError
+from blocksight.core.runner import Runner, Scores
+from blocksight.core.schema import FEATURE_INPUTS, STATUS_FEATURE, FeatureMatrix
+from blocksight.core.scores import no_scores
+from blocksight.serving.call import current_call
+from blocksight.serving.contract import FEATURES
+from blocksight.serving.headers import SYNTHETIC
+from blocksight.serving.model import ServedModel
+from blocksight.serving.payloads import input_tensors, to_infer_response
+from blocksight.serving.sdk import InferRequest, InferResponse
+from blocksight.serving.settings import MIB
 from blocksight_predictor.batching import Batcher
 from blocksight_predictor.settings import PredictorSettings
 from blocksight_predictor.shadow import Shadow
-from blocksight_serving.call import current_call
-from blocksight_serving.contract import FEATURES
-from blocksight_serving.headers import SYNTHETIC
-from blocksight_serving.model import ServedModel
-from blocksight_serving.payloads import input_tensors, to_infer_response
-from blocksight_serving.sdk import InferRequest, InferResponse
-from blocksight_serving.settings import MIB
 
 logger = logging.getLogger(__name__)
 

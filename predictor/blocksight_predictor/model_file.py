@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from blocksight_core import model_metadata as keys
-from blocksight_core.errors import InvalidInputError, ModelError
-from blocksight_core.schema import FEATURE_NAMES, TensorSpec
-from blocksight_core.wire import fields
+from blocksight.core import model_metadata as keys
+from blocksight.core.errors import InvalidInputError, ModelError
+from blocksight.core.schema import FEATURE_NAMES, TensorSpec
+from blocksight.core.wire import fields
 
 BUNDLED_MODEL = Path(__file__).parent / "model" / "model.onnx"
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from blocksight_core.errors import ModelError
+from blocksight.core.errors import ModelError
 from blocksight_predictor.model_file import find_model
 from blocksight_predictor.onnx_runner import OnnxRunner
 

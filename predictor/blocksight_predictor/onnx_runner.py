@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from blocksight_core.errors import ModelError
-from blocksight_core.model_metadata import VERSION_KEY
-from blocksight_core.runner import Scores
-from blocksight_core.schema import FEATURE_INPUTS, FEATURE_NAMES, SCORE_OUTPUTS, Tensors, to_tensors
-from blocksight_core.scores import check_scores, no_scores
+from blocksight.core.errors import ModelError
+from blocksight.core.model_metadata import VERSION_KEY
+from blocksight.core.runner import Scores
+from blocksight.core.schema import FEATURE_INPUTS, FEATURE_NAMES, SCORE_OUTPUTS, Tensors, to_tensors
+from blocksight.core.scores import check_scores, no_scores
 from blocksight_predictor import model_file
 from blocksight_predictor.model_file import BUNDLED_MODEL
 

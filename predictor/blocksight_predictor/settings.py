@@ -5,9 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from blocksight_core.cpus import usable_cpus
-from blocksight_core.errors import InvalidInputError
-from blocksight_serving.settings import setting
+from blocksight.core.cpus import usable_cpus
+from blocksight.core.errors import InvalidInputError
+from blocksight.serving.settings import setting
 
 _DEFAULT_THREADS = 4
 _KSERVE_MODEL_FOLDER = Path("/mnt/models")

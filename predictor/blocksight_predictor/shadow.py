@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blocksight_core.runner import Scores
-from blocksight_core.schema import FEATURE_NAMES, FeatureMatrix
+from blocksight.core.runner import Scores
+from blocksight.core.schema import FEATURE_NAMES, FeatureMatrix
+from blocksight.serving.metrics import Metrics
 from blocksight_predictor.shadow_metrics import ShadowMetrics
 from blocksight_predictor.shadow_process import ShadowAnswer, ShadowProcess
-from blocksight_serving.metrics import Metrics
 
 logger = logging.getLogger(__name__)
 

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blocksight_core.runner import Scores
-from blocksight_core.schema import FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix
+from blocksight.core.runner import Scores
+from blocksight.core.schema import FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix
+from blocksight.serving.metrics import Metrics
+from blocksight.serving.server_metrics import BatchHistogram
 from blocksight_predictor.shadow_process import ShadowAnswer
-from blocksight_serving.metrics import Metrics
-from blocksight_serving.server_metrics import BatchHistogram
 
 _VERSIONS = ("model_version", "shadow_version")
 _DIFFERENCES = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5)

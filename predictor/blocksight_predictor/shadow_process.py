@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from blocksight_core.errors import ModelError
-from blocksight_core.schema import FEATURE_NAMES, FeatureMatrix, to_tensors
+from blocksight.core.errors import ModelError
+from blocksight.core.schema import FEATURE_NAMES, FeatureMatrix, to_tensors
 from blocksight_predictor.model_watch import ModelWatch
 from blocksight_predictor.onnx_runner import OnnxRunner
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from blocksight_analysis.categories import Categories, read_categories
-from blocksight_core.errors import InvalidInputError
+from blocksight.analysis.categories import Categories, read_categories
+from blocksight.core.errors import InvalidInputError
 
 HEADER = "url,category_code,category_description,date_added,source,notes\n"
 LISTS = {

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from blocksight_analysis.database import open_results
-from blocksight_core.errors import InvalidInputError
-from blocksight_core.files.sources import find_sources
-from blocksight_core.results.write import writer_for
+from blocksight.analysis.database import open_results
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.files.sources import find_sources
+from blocksight.core.results.write import writer_for
 from support.results import result, save
 from support.spreadsheet import LOCALES, read_rows, save_as
 

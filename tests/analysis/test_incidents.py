@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 import blocksight
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from support.commands import on_terminal, parse, run
 from support.results import result, save
 

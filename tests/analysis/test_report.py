@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from blocksight_analysis.database import open_results
-from blocksight_analysis.database.counts import Counts
-from blocksight_analysis.report.contents import build_report
-from blocksight_analysis.report.grade import blocked_days
-from blocksight_core.errors import InvalidInputError
-from blocksight_core.files.sources import find_sources
-from blocksight_core.results.read import read_results
+from blocksight.analysis.database import open_results
+from blocksight.analysis.database.counts import Counts
+from blocksight.analysis.report.contents import build_report
+from blocksight.analysis.report.grade import blocked_days
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.files.sources import find_sources
+from blocksight.core.results.read import read_results
 from support.commands import on_terminal, run
 from support.packing import json_lines
 from support.results import probe_run, result, save

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 from pypdf import PdfReader
 
-from blocksight_analysis.report.make import make_report
-from blocksight_analysis.report.page import data, evidence
-from blocksight_analysis.report.page.mechanisms import meaning_of
-from blocksight_core.files.sources import find_sources
-from blocksight_core.selection import Selection
-from blocksight_core.tables.cells import guard
+from blocksight.analysis.report.make import make_report
+from blocksight.analysis.report.page import data, evidence
+from blocksight.analysis.report.page.mechanisms import meaning_of
+from blocksight.core.files.sources import find_sources
+from blocksight.core.selection import Selection
+from blocksight.core.tables.cells import guard
 from support.commands import run
 from support.programs import require_program
 from support.results import probe_run, result, save

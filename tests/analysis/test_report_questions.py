@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import blocksight
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from support.commands import run
 from support.results import result, save
 from support.spreadsheet import read_rows

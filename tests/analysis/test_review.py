@@ -3,7 +3,7 @@
 import pytest
 
 import blocksight
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from support.results import result, save
 from support.spreadsheet import read_rows, save_as
 

@@ -14,15 +14,15 @@ import pandas
 import pytest
 
 import blocksight
-from blocksight.ports import free_ports
-from blocksight_analysis.watch.inputs import ArchiveInput, FolderInput
-from blocksight_analysis.watch.notify import Destination
-from blocksight_analysis.watch.state import open_state
-from blocksight_analysis.watch.watcher import Watcher, WatchOptions
-from blocksight_bulk.archive.bucket import Bucket
-from blocksight_bulk.local import LocalEngine
-from blocksight_core.errors import InvalidInputError
-from blocksight_core.selection import Selection
+from blocksight.analysis.watch.inputs import ArchiveInput, FolderInput
+from blocksight.analysis.watch.notify import Destination
+from blocksight.analysis.watch.state import open_state
+from blocksight.analysis.watch.watcher import Watcher, WatchOptions
+from blocksight.bulk.archive.bucket import Bucket
+from blocksight.bulk.local import LocalEngine
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.ports import free_ports
+from blocksight.core.selection import Selection
 from support.bucket import local_bucket
 from support.commands import BLOCKSIGHT, parse, run
 from support.measurements import failed_fetch, handshake, measurement

@@ -9,16 +9,16 @@ from datetime import UTC, date, datetime
 import pytest
 
 import blocksight
-from blocksight.ports import free_ports
-from blocksight_bulk.archive import bucket as bucket_module
-from blocksight_bulk.archive.bucket import ArchiveFile, Bucket
-from blocksight_bulk.archive.kept import KeptFiles
-from blocksight_bulk.archive.layout import prefixes
-from blocksight_bulk.archive.stream import classify_archive_files
-from blocksight_bulk.local import LocalEngine
-from blocksight_bulk.run import RunStats
-from blocksight_core.files.sources import Source
-from blocksight_core.results.read import ArchiveDays, read_origin
+from blocksight.bulk.archive import bucket as bucket_module
+from blocksight.bulk.archive.bucket import ArchiveFile, Bucket
+from blocksight.bulk.archive.kept import KeptFiles
+from blocksight.bulk.archive.layout import prefixes
+from blocksight.bulk.archive.stream import classify_archive_files
+from blocksight.bulk.local import LocalEngine
+from blocksight.bulk.run import RunStats
+from blocksight.core.files.sources import Source
+from blocksight.core.ports import free_ports
+from blocksight.core.results.read import ArchiveDays, read_origin
 from blocksight_training.simulate import simulate
 from support.bucket import local_bucket
 from support.commands import BLOCKSIGHT, parse, run

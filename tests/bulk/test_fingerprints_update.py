@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from blocksight.ports import free_ports
-from blocksight_bulk import fingerprint_update
-from blocksight_bulk.fingerprint_update import update_fingerprints
-from blocksight_core.errors import BlocksightError
+from blocksight.bulk import fingerprint_update
+from blocksight.bulk.fingerprint_update import update_fingerprints
+from blocksight.core.errors import BlocksightError
+from blocksight.core.ports import free_ports
 from blocksight_transformer.fingerprints import load_fingerprints
 
 HEADER = b"name,scope,location_found,pattern_type,pattern,notes\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from blocksight_core.cpus import usable_cpus
+from blocksight.core.cpus import usable_cpus
 
 V1 = "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blocksight_core.json_text import repair
+from blocksight.core.json_text import repair
 
 AWKWARD = ["NaN", "-Infinity", '"', "\\", ",", "\ud83d", "\ude00", "\\ud800", "😀", "é", "a"]
 strings = st.lists(st.sampled_from(AWKWARD), max_size=6).map("".join)

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blocksight_core.errors import InvalidInputError
-from blocksight_core.labels import Candidate, match_labels, read_labels
-from blocksight_core.result import Subject
-from blocksight_core.tables.times import read_spans
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.labels import Candidate, match_labels, read_labels
+from blocksight.core.result import Subject
+from blocksight.core.tables.times import read_spans
 
 HEADER = "report_id,input,measurement_start_time,censored"
 TABLE = f"""{HEADER}

@@ -10,10 +10,10 @@ import redis
 import tritonclient.grpc
 import tritonclient.http
 
-from blocksight_core.schema import MODEL_NAME
+from blocksight.core.schema import MODEL_NAME
+from blocksight.worker.client import classify_via_broker
 from blocksight_predictor.onnx_runner import BUNDLED_MODEL
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
-from blocksight_worker.client import classify_via_broker
 from support.broker import rabbitmq
 from support.cluster import Cluster
 from support.manifests import NAMESPACE, build, inference_service, of_kind

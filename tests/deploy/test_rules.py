@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from blocksight_core.schema import MODEL_NAME
+from blocksight.core.schema import MODEL_NAME
 from support.manifests import (
     COMBINATIONS,
     KSERVE_FIELDS,

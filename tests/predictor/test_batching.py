@@ -4,11 +4,11 @@ import threading
 import numpy as np
 import pytest
 
-from blocksight_core.errors import ModelError
-from blocksight_core.runner import Scores
-from blocksight_core.schema import to_tensors
+from blocksight.core.errors import ModelError
+from blocksight.core.runner import Scores
+from blocksight.core.schema import to_tensors
+from blocksight.serving.server_metrics import ServerMetrics
 from blocksight_predictor.batching import Batcher
-from blocksight_serving.server_metrics import ServerMetrics
 
 NEVER = 600
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto
 
-from blocksight_core.errors import ModelError
-from blocksight_core.schema import to_tensors
+from blocksight.core.errors import ModelError
+from blocksight.core.schema import to_tensors
 from blocksight_predictor.onnx_runner import OnnxRunner
 from support.tiny_models import put, tiny_model
 
@@ -93,7 +93,7 @@ def test_a_damaged_file_loads_or_is_refused(tmp_path_factory, place, byte):
 
 
 def test_the_runners_import_no_kserve():
-    modules = "blocksight_predictor.onnx_runner, blocksight_serving.clients.remote_runner"
+    modules = "blocksight_predictor.onnx_runner, blocksight.serving.clients.remote_runner"
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'kserve' not in sys.modules"], check=True
     )

@@ -7,9 +7,9 @@ import numpy as np
 import psutil
 import pytest
 
-from blocksight_core.runner import Scores
+from blocksight.core.runner import Scores
+from blocksight.serving.metrics import Metrics
 from blocksight_predictor.shadow import Shadow
-from blocksight_serving.metrics import Metrics
 from support import services, v2
 from support.polling import wait_until
 from support.tiny_models import put, tiny_model

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import blocksight
-from blocksight_core.schema import FEATURE_NAMES
+from blocksight.core.schema import FEATURE_NAMES
 from blocksight_transformer.history import open_history
 from blocksight_transformer.pipeline import Pipeline
 

@@ -7,9 +7,9 @@ import psutil
 import pytest
 from tritonclient.grpc import service_pb2
 
-from blocksight_core.errors import InvalidInputError, UnauthenticatedError
-from blocksight_serving.clients.remote_classifier import RemoteClassifier
-from blocksight_serving.headers import read_token
+from blocksight.core.errors import InvalidInputError, UnauthenticatedError
+from blocksight.serving.clients.remote_classifier import RemoteClassifier
+from blocksight.serving.headers import read_token
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support import services, v2
 

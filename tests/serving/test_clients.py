@@ -12,12 +12,12 @@ import pytest
 import tritonclient.grpc
 import tritonclient.http
 
-from blocksight.ports import free_ports
-from blocksight_core.errors import NotFoundError, UnavailableError
-from blocksight_core.schema import to_tensors
+from blocksight.core.errors import NotFoundError, UnavailableError
+from blocksight.core.ports import free_ports
+from blocksight.core.schema import to_tensors
+from blocksight.serving.clients.remote_classifier import RemoteClassifier
+from blocksight.serving.clients.remote_runner import RemoteRunner
 from blocksight_predictor.onnx_runner import OnnxRunner
-from blocksight_serving.clients.remote_classifier import RemoteClassifier
-from blocksight_serving.clients.remote_runner import RemoteRunner
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.pipeline import Pipeline
 from support import v2

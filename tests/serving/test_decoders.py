@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blocksight_core import wire
-from blocksight_core.errors import InvalidInputError, ModelError
-from blocksight_serving import grpc_codec, rest_codec
-from blocksight_serving.contract import FEATURES, MEASUREMENTS, Contract
-from blocksight_serving.json_strings import JsonStrings, unquote
-from blocksight_serving.replies import read_rest_reply
-from blocksight_serving.tensors import feature_tensors
+from blocksight.core import wire
+from blocksight.core.errors import InvalidInputError, ModelError
+from blocksight.serving import grpc_codec, rest_codec
+from blocksight.serving.contract import FEATURES, MEASUREMENTS, Contract
+from blocksight.serving.json_strings import JsonStrings, unquote
+from blocksight.serving.replies import read_rest_reply
+from blocksight.serving.tensors import feature_tensors
 from support import v2
 
 CONTRACT = Contract([MEASUREMENTS, FEATURES], max_rows=1000, max_json_depth=8)

@@ -12,7 +12,7 @@ import pytest
 import uvicorn
 from fastapi import FastAPI
 
-from blocksight_serving.idle_connections import close_idle_connections
+from blocksight.serving.idle_connections import close_idle_connections
 from support import v2
 from support.services import predictor
 

@@ -1,4 +1,4 @@
-"""What `blocksight_serving.sdk` assumes of KServe. kserve cannot share a process with tritonclient."""
+"""What `blocksight.serving.sdk` assumes of KServe. kserve cannot share a process with tritonclient."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 CHECKS = """
 import asyncio, inspect, sys, uvicorn
-from blocksight_serving import sdk
+from blocksight.serving import sdk
 from blocksight_predictor.kserve_model import Predictor
 from blocksight_transformer.kserve_model import Transformer
 

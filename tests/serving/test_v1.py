@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blocksight_core.errors import InvalidInputError, UnavailableError
+from blocksight.core.errors import InvalidInputError, UnavailableError
+from blocksight.serving import json_depth
+from blocksight.serving.v1_codec import decode_instances
 from blocksight_predictor.onnx_runner import OnnxRunner
-from blocksight_serving import json_depth
-from blocksight_serving.v1_codec import decode_instances
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.explain.explanation import explain_row
 from blocksight_transformer.pipeline import Pipeline

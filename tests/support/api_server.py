@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from blocksight.ports import free_ports
+from blocksight.core.ports import free_ports
 from support.polling import listens, wait_until
 from support.programs import require_program
 

@@ -9,7 +9,7 @@ import boto3
 from moto.server import create_backend_app
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from blocksight_bulk.archive.bucket import BUCKET
+from blocksight.bulk.archive.bucket import BUCKET
 from support.packing import json_lines, postcan
 
 

@@ -18,7 +18,7 @@ import grpc
 import typer
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from blocksight.ports import free_ports
+from blocksight.core.ports import free_ports
 from support.manifests import NAMESPACE, ROOT, inference_service, is_knative, of_kind, pod_templates, selects
 from support.polling import listens, wait_until
 from support.programs import require_program

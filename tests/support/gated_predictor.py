@@ -37,7 +37,7 @@ class Gate:
         return [json.loads(line) for line in self._runs.read_text().split("\n")[:-1]]
 
     def run(self, tensors):
-        from blocksight_core.runner import Scores
+        from blocksight.core.runner import Scores
 
         score = np.nan_to_num(tensors["dns_nxdomain"])
         with self._runs.open("a") as runs:

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from blocksight_core.result import Subject
+from blocksight.core.result import Subject
 from blocksight_transformer.observation import Finding, Observation, Signal
 
 _numbers = count(1)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import yaml
 
-from blocksight.ports import free_ports
+from blocksight.core.ports import free_ports
 from support.polling import wait_until
 from support.programs import require_program
 

@@ -2,8 +2,8 @@
 
 from itertools import count
 
-from blocksight_core.result import Result
-from blocksight_core.results.write import writer_for
+from blocksight.core.result import Result
+from blocksight.core.results.write import writer_for
 
 _serial = count()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from blocksight.ports import free_ports
+from blocksight.core.ports import free_ports
 from support.gated_predictor import Gate
 from support.polling import wait_until
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import redis
 
-from blocksight.ports import free_ports
+from blocksight.core.ports import free_ports
 from support.polling import listens, wait_until
 from support.programs import require_program
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import amqp
 import kombu
 
-from blocksight.ports import free_ports
+from blocksight.core.ports import free_ports
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support.polling import wait_until
 

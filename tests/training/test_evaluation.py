@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from blocksight_training.evaluation.evaluate import evaluate
 from blocksight_training.evaluation.probe import LayeredVerdict, probe_call
 from blocksight_training.evaluation.score import Weights, rate

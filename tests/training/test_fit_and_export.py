@@ -6,8 +6,8 @@ import onnxruntime
 import pytest
 from scipy.special import expit, logit
 
-from blocksight_core.errors import InvalidInputError, ModelError
-from blocksight_core.schema import FEATURE_NAMES, to_tensors
+from blocksight.core.errors import InvalidInputError, ModelError
+from blocksight.core.schema import FEATURE_NAMES, to_tensors
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_training import export
 from blocksight_training.examples import Examples, weights_at_base_rate

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_training.dataset import read_dataset
 from blocksight_training.recipe import Recipe

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from blocksight_training.pages.corpus import ADDRESSES, read_corpus
 from blocksight_training.pages.saved import read_saved_pages
 from blocksight_training.pages.train import train_page_model

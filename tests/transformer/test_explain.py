@@ -3,8 +3,8 @@ import asyncio
 import numpy as np
 import pytest
 
-from blocksight_core.runner import Scores
-from blocksight_core.schema import FEATURE_NAMES
+from blocksight.core.runner import Scores
+from blocksight.core.schema import FEATURE_NAMES
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.explain.explanation import explain_row, explain_row_async

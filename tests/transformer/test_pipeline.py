@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from blocksight_core.runner import Scores
+from blocksight.core.runner import Scores
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.history import HistoryError
 from blocksight_transformer.pipeline import Pipeline

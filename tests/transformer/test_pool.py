@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from blocksight_core.errors import UnavailableError
+from blocksight.core.errors import UnavailableError
 from blocksight_transformer.pages import model
 from blocksight_transformer.pipeline import Pipeline
 from blocksight_transformer.pool import ProcessPool

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from blocksight.ports import free_ports
-from blocksight_core.errors import InvalidInputError
-from blocksight_serving.clients.address import Address
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.ports import free_ports
+from blocksight.serving.clients.address import Address
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support import services, v2
 from support.polling import wait_until

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from blocksight.ports import LOOPBACK, free_ports
+from blocksight.core.ports import LOOPBACK, free_ports
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support import services, v2
 from support.polling import wait_until

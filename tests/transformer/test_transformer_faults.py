@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
-from blocksight_core.cpus import usable_cpus
+from blocksight.core.cpus import usable_cpus
 from blocksight_transformer import examiner as examiner_module
 from blocksight_transformer.examiner import Examiner
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blocksight.tasks.classify import ClassifyPayload
-from blocksight_core.errors import InvalidInputError
-from blocksight_worker.broker_url import BrokerUrl
-from blocksight_worker.envelope import read_loopback, read_payload
+from blocksight.core.errors import InvalidInputError
+from blocksight.worker.broker_url import BrokerUrl
+from blocksight.worker.envelope import read_loopback, read_payload
+from blocksight.worker.tasks.classify import ClassifyPayload
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text('a\\",:[]{}\ud800é'),

@@ -14,16 +14,16 @@ import amqp
 import pytest
 
 import support.crashing_worker
-from blocksight.tasks.classify import ClassifyPayload, ClassifyTask
-from blocksight.tasks.train import TrainTask
-from blocksight_core.errors import BlocksightError, DeadlineError, ModelError, UnavailableError
+from blocksight.core.errors import BlocksightError, DeadlineError, ModelError, UnavailableError
+from blocksight.worker import properties
+from blocksight.worker.broker_url import BrokerUrl
+from blocksight.worker.client import classify_via_broker
+from blocksight.worker.tasks.classify import ClassifyPayload, ClassifyTask
+from blocksight.worker.tasks.train import TrainTask
+from blocksight.worker.worker import Batching, QueueWorker
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_training.simulate import simulate
 from blocksight_transformer.pipeline import Pipeline
-from blocksight_worker import properties
-from blocksight_worker.broker_url import BrokerUrl
-from blocksight_worker.client import classify_via_broker
-from blocksight_worker.worker import Batching, QueueWorker
 from support.broker import PASSWORD, rabbitmq
 from support.polling import wait_until
 from support.services import BLOCKSIGHT, predictor, transformer
@@ -297,7 +297,7 @@ def working(broker, task, max_rows, delay_seconds=0):
 
 
 def test_more_outages_than_the_brokers_delivery_limit_lose_nothing(broker, sender, monkeypatch):
-    monkeypatch.setattr("blocksight_worker.worker._HOLD_SECONDS", 0)
+    monkeypatch.setattr("blocksight.worker.worker._HOLD_SECONDS", 0)
     outages = []
 
     def run(requests):
@@ -390,7 +390,7 @@ def test_a_burst_of_acknowledgements_outlasts_the_connection(broker, sender):
 
 
 def test_no_messages_are_taken_while_the_broker_blocks_publishers(broker, sender, monkeypatch):
-    monkeypatch.setattr("blocksight_worker.session._BLOCKED_AFTER_SECONDS", 1)
+    monkeypatch.setattr("blocksight.worker.session._BLOCKED_AFTER_SECONDS", 1)
     taken = []
 
     def run(requests):

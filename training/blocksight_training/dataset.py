@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from blocksight_core.labels import Label
-from blocksight_core.schema import FEATURE_NAMES, FeatureMatrix
-from blocksight_core.wording import count_of
+from blocksight.core.labels import Label
+from blocksight.core.schema import FEATURE_NAMES, FeatureMatrix
+from blocksight.core.wording import count_of
 from blocksight_training.examples import Examples
 from blocksight_training.replay import Item, day_of, read_items, replay
 from blocksight_training.simulate import simulate

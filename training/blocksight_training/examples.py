@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from blocksight_core.schema import FeatureMatrix
+from blocksight.core.schema import FeatureMatrix
 
 
 class Examples(NamedTuple):

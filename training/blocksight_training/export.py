@@ -16,10 +16,10 @@ from skl2onnx.common.shape_calculator import calculate_linear_classifier_output_
 from sklearn.pipeline import Pipeline
 from xgboost import XGBClassifier
 
-from blocksight_core import model_metadata as keys
-from blocksight_core.atomic import atomic_path
-from blocksight_core.errors import InvalidInputError, ModelError
-from blocksight_core.schema import FEATURE_INPUTS, FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
+from blocksight.core import model_metadata as keys
+from blocksight.core.atomic import atomic_path
+from blocksight.core.errors import InvalidInputError, ModelError
+from blocksight.core.schema import FEATURE_INPUTS, FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
 from blocksight_training.fit import as_frame
 from blocksight_training.recipe import Recipe
 

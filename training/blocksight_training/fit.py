@@ -7,7 +7,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from xgboost import XGBClassifier
 
-from blocksight_core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
+from blocksight.core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
 from blocksight_training import recipe as settings
 from blocksight_training.calibrate import fit_calibration, fold_into_trees
 from blocksight_training.examples import Examples

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 
 SIMULATED_ROWS = 60_000
 

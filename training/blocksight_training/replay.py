@@ -12,14 +12,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from blocksight_core.batches import batched
-from blocksight_core.errors import InvalidInputError, UnavailableError
-from blocksight_core.files import Damage, read_documents
-from blocksight_core.labels import Candidate, Label, read_labels
-from blocksight_core.labels.label import Labels
-from blocksight_core.labels.match import LabelMatcher
-from blocksight_core.times import measurement_time
-from blocksight_core.wording import count_of, some_of
+from blocksight.core.batches import batched
+from blocksight.core.errors import InvalidInputError, UnavailableError
+from blocksight.core.files import Damage, read_documents
+from blocksight.core.labels import Candidate, Label, read_labels
+from blocksight.core.labels.label import Labels
+from blocksight.core.labels.match import LabelMatcher
+from blocksight.core.times import measurement_time
+from blocksight.core.wording import count_of, some_of
 from blocksight_training.evaluation.probe import LayeredVerdict, probe_call
 from blocksight_training.split import UNDATED
 from blocksight_transformer.entries import examine_entry

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from blocksight_core.hosts import registered_domain
+from blocksight.core.hosts import registered_domain
 from blocksight_training.examples import Examples
 
 HELD_OUT_FOLDS = 3

@@ -12,10 +12,10 @@ import numpy as np
 import pandas
 from sklearn.pipeline import Pipeline
 
-from blocksight_core.errors import InvalidInputError
-from blocksight_core.runner import Runner, Scores
-from blocksight_core.schema import Tensors
-from blocksight_core.wording import count_of
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.runner import Runner, Scores
+from blocksight.core.schema import Tensors
+from blocksight.core.wording import count_of
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_training import export
 from blocksight_training.comparison import AgainstBundled, compare

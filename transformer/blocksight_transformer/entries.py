@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from blocksight_core.files.entry import Entry
-from blocksight_core.result import Subject
+from blocksight.core.files.entry import Entry
+from blocksight.core.result import Subject
 from blocksight_transformer.examination import examine
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.observation import Row, Unreadable

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from blocksight_core.batches import batched_by_size
-from blocksight_core.result import Subject
-from blocksight_core.schema import Document
+from blocksight.core.batches import batched_by_size
+from blocksight.core.result import Subject
+from blocksight.core.schema import Document
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.measurement import Measurement, UnreadableError
 from blocksight_transformer.nettests import Nettest

@@ -9,9 +9,9 @@ from pathlib import Path
 from queue import Empty, PriorityQueue
 from typing import NamedTuple, NoReturn
 
-from blocksight_core.batches import batched_by_size
-from blocksight_core.result import Subject
-from blocksight_serving.json_strings import JsonStrings, unquote
+from blocksight.core.batches import batched_by_size
+from blocksight.core.result import Subject
+from blocksight.serving.json_strings import JsonStrings, unquote
 from blocksight_transformer.observation import Row, Unreadable
 from blocksight_transformer.pipeline import Pipeline
 from blocksight_transformer.pool import FingerprintsChangedError, ProcessPool

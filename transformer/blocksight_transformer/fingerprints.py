@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 
 logger = logging.getLogger(__name__)
 

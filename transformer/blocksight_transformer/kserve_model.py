@@ -8,18 +8,18 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import msgspec
 import numpy as np
 
-from blocksight_core.result import Result
-from blocksight_core.runner import Scores
-from blocksight_core.schema import STATUS_FEATURE, Tensors, to_matrix
-from blocksight_core.scores import no_scores
-from blocksight_serving.call import current_call
-from blocksight_serving.contract import FEATURES, MEASUREMENT_INPUT, MEASUREMENTS, RESULT_OUTPUT
-from blocksight_serving.inference import Elements, Output
-from blocksight_serving.metrics import VerdictMetrics
-from blocksight_serving.model import ServedModel
-from blocksight_serving.payloads import input_tensors, to_infer_response
-from blocksight_serving.sdk import InferRequest, InferResponse
-from blocksight_serving.settings import MIB
+from blocksight.core.result import Result
+from blocksight.core.runner import Scores
+from blocksight.core.schema import STATUS_FEATURE, Tensors, to_matrix
+from blocksight.core.scores import no_scores
+from blocksight.serving.call import current_call
+from blocksight.serving.contract import FEATURES, MEASUREMENT_INPUT, MEASUREMENTS, RESULT_OUTPUT
+from blocksight.serving.inference import Elements, Output
+from blocksight.serving.metrics import VerdictMetrics
+from blocksight.serving.model import ServedModel
+from blocksight.serving.payloads import input_tensors, to_infer_response
+from blocksight.serving.sdk import InferRequest, InferResponse
+from blocksight.serving.settings import MIB
 from blocksight_transformer.examiner import Examiner
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.explain.explanation import Explanation

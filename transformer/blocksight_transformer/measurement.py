@@ -10,8 +10,8 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Raw
 
-from blocksight_core.errors import InvalidInputError
-from blocksight_core.result import Subject
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.result import Subject
 
 ABSENT = Raw(b"null")
 

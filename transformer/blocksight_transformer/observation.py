@@ -4,7 +4,7 @@ from enum import Enum
 
 import msgspec
 
-from blocksight_core.result import Subject
+from blocksight.core.result import Subject
 
 
 class Signal(Enum):

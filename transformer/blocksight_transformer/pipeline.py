@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from blocksight_core.result import Result
-from blocksight_core.runner import Runner, Scores
-from blocksight_core.schema import (
+from blocksight.core.result import Result
+from blocksight.core.runner import Runner, Scores
+from blocksight.core.schema import (
     EVIDENCE_FEATURES,
     FEATURE_NAMES,
     STATUS_FEATURE,

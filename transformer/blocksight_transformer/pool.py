@@ -19,8 +19,8 @@ from typing import TypeVar
 import loky
 from loky.process_executor import ShutdownExecutorError
 
-from blocksight_core.errors import InvalidInputError, UnavailableError
-from blocksight_core.logs import configure_logging
+from blocksight.core.errors import InvalidInputError, UnavailableError
+from blocksight.core.logs import configure_logging
 from blocksight_transformer.fingerprints import load_fingerprints
 from blocksight_transformer.pages.model import PageModel
 from blocksight_transformer.pipeline import Pipeline

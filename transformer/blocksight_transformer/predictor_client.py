@@ -7,21 +7,22 @@ from contextlib import suppress
 
 import numpy as np
 
-from blocksight_core.errors import (
+from blocksight.core.errors import (
     BlocksightError,
     DeadlineError,
     NotFoundError,
     UnauthenticatedError,
     UnavailableError,
 )
-from blocksight_core.runner import Scores
-from blocksight_core.schema import FEATURE_NAMES, MODEL_NAME, STATUS_FEATURE, Tensors, to_tensors
-from blocksight_serving import headers
-from blocksight_serving.call import Call
-from blocksight_serving.clients.address import Address
-from blocksight_serving.clients.client import PROTOCOLS, CallOptions, Client, open_client
-from blocksight_serving.contract import FEATURES
-from blocksight_serving.replies import read_scores
+from blocksight.core.runner import Scores
+from blocksight.core.schema import FEATURE_NAMES, MODEL_NAME, STATUS_FEATURE, Tensors, to_tensors
+from blocksight.serving import headers
+from blocksight.serving.call import Call
+from blocksight.serving.clients.address import Address
+from blocksight.serving.clients.client import PROTOCOLS, CallOptions, Client
+from blocksight.serving.clients.connect import open_client
+from blocksight.serving.contract import FEATURES
+from blocksight.serving.replies import read_scores
 from blocksight_transformer.settings import PredictorLinkSettings
 
 logger = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from functools import cache
 import msgspec
 import numpy as np
 
-from blocksight_core.json_text import repair
-from blocksight_core.schema import Document
+from blocksight.core.json_text import repair
+from blocksight.core.schema import Document
 from blocksight_transformer.measurement import Measurement, UnreadableError
 from blocksight_transformer.nettests import Nettest, nettests
 

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Iterator
 
 import numpy as np
 
-from blocksight_core.errors import UnavailableError
-from blocksight_core.runner import Scores
-from blocksight_core.schema import STATUS_FEATURE, Tensors
+from blocksight.core.errors import UnavailableError
+from blocksight.core.runner import Scores
+from blocksight.core.schema import STATUS_FEATURE, Tensors
 from blocksight_transformer.explain.explanation import Explanation, explain_row_async
 from blocksight_transformer.pipeline import Batch, Pipeline
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from blocksight_core.cpus import usable_cpus
-from blocksight_serving.settings import setting
+from blocksight.core.cpus import usable_cpus
+from blocksight.serving.settings import setting
 
 # The process that receives requests cannot feed more than this.
 MAX_WORKERS = 4

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from blocksight_core.result import Verdict
+from blocksight.core.result import Verdict
 from blocksight_transformer.observation import Finding, Signal
 
 _BY_SIGNAL: dict[Signal, Verdict] = {

@@ -13,9 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blocksight_core.files import Damage, Entry, json_rows, json_stream, read_documents
-from blocksight_core.files.layers import Layer
-from blocksight_core.files.unpack import unpack
+from blocksight.core.files import Damage, Entry, json_rows, json_stream, read_documents
+from blocksight.core.files.layers import Layer
+from blocksight.core.files.unpack import unpack
 from support.packing import json_lines, postcan, tar
 
 ROWS = [
@@ -235,7 +235,7 @@ def test_text_after_the_last_document_is_damage(read, rest):
 @pytest.mark.parametrize("pack", [json_lines, postcan, lambda rows: json.dumps(rows).encode()])
 def test_a_row_past_the_limit_is_refused_and_the_next_is_read(read, monkeypatch, pack):
     for module in ("entry", "json_rows", "json_stream", "unpack"):
-        monkeypatch.setattr(f"blocksight_core.files.{module}.MAX_ROW_BYTES", 1 << 20)
+        monkeypatch.setattr(f"blocksight.core.files.{module}.MAX_ROW_BYTES", 1 << 20)
     entries = read(pack([ROWS[0], {"a": ["x" * 1000] * 2000}, ROWS[1]]))
     assert split(entries) == ([ROWS[0], {}, ROWS[1]], [])
     assert [each.refusal for each in entries] == [None, "The row is larger than 1 MiB.", None]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blocksight_core.tables.times import settle_spans
+from blocksight.core.tables.times import settle_spans
 
 
 @pytest.mark.parametrize(

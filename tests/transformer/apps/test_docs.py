@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from blocksight_training.simulate.apps import simulate_app
 from blocksight_transformer.nettests._apps.rules import AppRule
 from blocksight_transformer.verdict import rule_verdict
+from support.apps import simulate_app
 
 DOCS = Path(__file__).parents[3] / "docs"
 

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_training.evaluation.probe import probe_call
-from blocksight_training.simulate.apps import SITUATIONS, simulate_app
 from blocksight_transformer.examination import examine
 from blocksight_transformer.history import open_history
 from blocksight_transformer.nettests import nettests
 from blocksight_transformer.observation import Observation
 from blocksight_transformer.pipeline import Pipeline
+from support.apps import SITUATIONS, simulate_app
 from support.measurements import measurement
 
 RUNNER = OnnxRunner()

@@ -10,7 +10,7 @@ from math import nan
 import numpy as np
 import pytest
 
-from blocksight_core.schema import to_tensors
+from blocksight.core.schema import to_tensors
 from blocksight_transformer.fingerprints import load_fingerprints
 from blocksight_transformer.history import open_history
 from blocksight_transformer.pipeline import Pipeline

@@ -1,6 +1,6 @@
 import pytest
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from blocksight_transformer.fingerprints import load_fingerprints
 from support.measurements import ARTICLE, ELSEWHERE, NOTICE, SIGNED, control, fetch, measurement, query
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from blocksight_core.runner import Scores
+from blocksight.core.runner import Scores
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_transformer.explain.explanation import explain_row
 from blocksight_transformer.history import open_history

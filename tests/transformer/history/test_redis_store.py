@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 import pytest
 import redis
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from blocksight_transformer.history import HistoryError, open_history, redis_store
 from blocksight_transformer.history.store import RETENTION_SECONDS
 from support.observations import observation, observations

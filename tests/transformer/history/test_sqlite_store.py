@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 from numpy.testing import assert_array_equal
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from blocksight_transformer.history import HistoryError, open_history, sqlite_expiry, sqlite_store
 from blocksight_transformer.observation import Signal
 from support.observations import observation, observations

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from blocksight_core.schema import EVIDENCE_FEATURES
+from blocksight.core.schema import EVIDENCE_FEATURES
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_transformer.examination import examine
 from blocksight_transformer.pipeline import Pipeline

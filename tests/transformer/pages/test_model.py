@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blocksight_core.errors import ModelError
+from blocksight.core.errors import ModelError
 from blocksight_transformer.pages.features import Context, fold, page_input
 from blocksight_transformer.pages.markup import MOST_CHARACTERS, MOST_TAGS, read_markup
 from blocksight_transformer.pages.model import (

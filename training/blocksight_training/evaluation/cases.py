@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from blocksight_core.labels import Label
-from blocksight_core.result import Result, Verdict
-from blocksight_core.runner import Runner
+from blocksight.core.labels import Label
+from blocksight.core.result import Result, Verdict
+from blocksight.core.runner import Runner
 from blocksight_training.evaluation.probe import LayeredVerdict
 from blocksight_training.replay import Item
 from blocksight_transformer.observation import Observation

@@ -7,9 +7,9 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from blocksight_core.errors import InvalidInputError
-from blocksight_core.model_metadata import BASE_RATE_KEY
-from blocksight_core.result import Verdict
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.model_metadata import BASE_RATE_KEY
+from blocksight.core.result import Verdict
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_training.evaluation.cases import Case, cases_of
 from blocksight_training.evaluation.score import Score

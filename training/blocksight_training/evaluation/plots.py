@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import precision_recall_curve
 
-from blocksight_core.atomic import atomic_path
+from blocksight.core.atomic import atomic_path
 from blocksight_training.evaluation.forecasts import Forecasts
 from blocksight_training.evaluation.score import rate
 from blocksight_training.evaluation.summary import Summary

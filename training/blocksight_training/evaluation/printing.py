@@ -8,7 +8,7 @@ import msgspec
 from rich.console import RenderableType
 from rich.table import Table
 
-from blocksight_core.terminal import ReaderGoneError, open_console, plain
+from blocksight.core.terminal import ReaderGoneError, open_console, plain
 
 
 def working(activity: str) -> AbstractContextManager[object]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from blocksight_core.result import Verdict
+from blocksight.core.result import Verdict
 
 _LAYERS = {"dns": "dns", "tcp_ip": "tcp", "http-diff": "http", "http-failure": "http"}
 

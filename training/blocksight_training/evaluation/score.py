@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from blocksight_core.interval import wilson
+from blocksight.core.interval import wilson
 from blocksight_training.evaluation.probe import LayeredVerdict
 
 

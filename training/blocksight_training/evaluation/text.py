@@ -6,8 +6,8 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Column, Table
 
-from blocksight_core.terminal import plain
-from blocksight_core.wording import count_of
+from blocksight.core.terminal import plain
+from blocksight.core.wording import count_of
 from blocksight_training.evaluation.evaluate import Against, EvaluationReport, Listed
 from blocksight_training.evaluation.score import Rate, Score
 from blocksight_training.evaluation.summary import Comparison, Summary

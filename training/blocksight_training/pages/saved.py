@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from w3lib.encoding import html_to_unicode
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from blocksight_transformer.pages.markup import Markup, read_markup
 from blocksight_transformer.pages.model import PageKind
 

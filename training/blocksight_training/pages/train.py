@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 from threadpoolctl import threadpool_limits
 
-from blocksight_core.atomic import atomic_path
-from blocksight_core.errors import InvalidInputError
-from blocksight_core.wording import some_of
+from blocksight.core.atomic import atomic_path
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.wording import some_of
 from blocksight_training.pages.corpus import read_corpus
 from blocksight_training.pages.export import to_onnx
 from blocksight_training.pages.fit import fit_page_model

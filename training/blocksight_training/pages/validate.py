@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from blocksight_core.hosts import parse_url
+from blocksight.core.hosts import parse_url
 from blocksight_training.pages.saved import SavedPage
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.path import Hop

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from blocksight_core.hosts import address_of, is_address, is_private
+from blocksight.core.hosts import address_of, is_address, is_private
 from blocksight_transformer.evidence.content import decode_headers, decode_raw, plain, text_of
 from blocksight_transformer.evidence.failures import FailureKind, kind_of
 from blocksight_transformer.measurement import Control, ControlDns, ControlFetch, ControlStatus

@@ -3,7 +3,7 @@
 from math import nan
 from typing import NamedTuple
 
-from blocksight_core.hosts import is_address, is_private, neighbourhood
+from blocksight.core.hosts import is_address, is_private, neighbourhood
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.failures import FailureKind
 from blocksight_transformer.evidence.lookup import Lookup, Resolvers

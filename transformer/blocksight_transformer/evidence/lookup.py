@@ -2,7 +2,7 @@
 
 import msgspec
 
-from blocksight_core.hosts import fold_name, spellings
+from blocksight.core.hosts import fold_name, spellings
 from blocksight_transformer.evidence.failures import FailureKind, kind_of
 from blocksight_transformer.measurement import Answer, NetworkKeys, Query
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from blocksight_core.hosts import (
+from blocksight.core.hosts import (
     Url,
     address_of,
     fold_name,

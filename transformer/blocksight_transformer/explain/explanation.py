@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from rich.console import Group
 
-from blocksight_core.result import Result
-from blocksight_core.runner import Runner, Scores
-from blocksight_core.schema import FeatureMatrix, Tensors
+from blocksight.core.result import Result
+from blocksight.core.runner import Runner, Scores
+from blocksight.core.schema import FeatureMatrix, Tensors
 from blocksight_transformer.explain.shapley import Contribution, Mixtures
 from blocksight_transformer.explain.text import as_text, lay_out
 from blocksight_transformer.observation import HopView, Observation, Row

@@ -5,8 +5,8 @@ import math
 import msgspec
 import numpy as np
 
-from blocksight_core.runner import Scores
-from blocksight_core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
+from blocksight.core.runner import Scores
+from blocksight.core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
 
 # The first six features, in the order in which a probe meets their layers.
 _DENIED, _MISMATCH, _TCP, _TLS, _STATUS, _PAGE = range(6)

@@ -9,8 +9,8 @@ from rich.console import Console, RenderableType, group
 from rich.table import Table
 from rich.text import Text
 
-from blocksight_core.result import Result
-from blocksight_core.terminal import VERDICT_STYLES, plain
+from blocksight.core.result import Result
+from blocksight.core.terminal import VERDICT_STYLES, plain
 from blocksight_transformer.explain.shapley import Contribution
 from blocksight_transformer.observation import HopView
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import platformdirs
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from blocksight_transformer.history.features import History
 from blocksight_transformer.history.sqlite_store import SqliteStore
 from blocksight_transformer.history.store import HistoryError

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from blocksight_core.files import Damage, read_documents
+from blocksight.core.files import Damage, read_documents
 from blocksight_transformer.entries import examine_entry
 from blocksight_transformer.history.features import History
 from blocksight_transformer.observation import Observation

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blocksight_core.schema import HISTORY_FEATURES, FeatureMatrix
-from blocksight_core.times import measurement_time
+from blocksight.core.schema import HISTORY_FEATURES, FeatureMatrix
+from blocksight.core.times import measurement_time
 from blocksight_transformer.history.store import HASH_BITS, RowCount, Store, Window
 from blocksight_transformer.observation import Observation, Signal
 

@@ -13,7 +13,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from blocksight_core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError
 from blocksight_transformer.history.store import (
     FORMAT_VERSION,
     RETENTION_SECONDS,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from blocksight_core.errors import InvalidInputError, UnavailableError
+from blocksight.core.errors import InvalidInputError, UnavailableError
 
 FORMAT_VERSION = 1
 RETENTION_SECONDS = 32 * 86_400

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from ipaddress import ip_address, ip_network
 
-from blocksight_core.hosts import is_address, neighbourhood
+from blocksight.core.hosts import is_address, neighbourhood
 from blocksight_transformer.nettests._apps.app_test import AppTest
 from blocksight_transformer.nettests._apps.endpoint import Endpoint
 from blocksight_transformer.nettests._apps.entries import AppEntries

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import msgspec
 
-from blocksight_core.times import measurement_time
+from blocksight.core.times import measurement_time
 from blocksight_transformer.evidence.failures import FailureKind
 from blocksight_transformer.measurement import Handshake, Items, LongText, Name, NetworkKeys
 from blocksight_transformer.nettests._apps.app_test import AppTest

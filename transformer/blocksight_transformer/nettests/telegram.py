@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from blocksight_core.hosts import is_address, is_private, parse_url, same_site
+from blocksight.core.hosts import is_address, is_private, parse_url, same_site
 from blocksight_transformer.nettests._apps.app_test import AppTest
 from blocksight_transformer.nettests._apps.endpoint import Endpoint, Reach, best_of
 from blocksight_transformer.nettests._apps.entries import AppEntries

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from blocksight_core.hosts import Url, address_of
+from blocksight.core.hosts import Url, address_of
 from blocksight_transformer.evidence.failures import kind_of
 from blocksight_transformer.evidence.lookup import Resolvers
 from blocksight_transformer.evidence.own_faults import mark_own_faults

@@ -3,7 +3,7 @@
 from math import inf, nan
 from typing import NamedTuple
 
-from blocksight_core.hosts import host_name
+from blocksight.core.hosts import host_name
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.path import Hop
 from blocksight_transformer.fingerprints import Fingerprint, Fingerprints

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from blocksight_core.hosts import is_address, is_private, parse_url, same_site
+from blocksight.core.hosts import is_address, is_private, parse_url, same_site
 from blocksight_transformer.pages.markup import Markup
 
 BUCKETS = 1 << 17

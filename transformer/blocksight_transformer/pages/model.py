@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blocksight_core.errors import ModelError
+from blocksight.core.errors import ModelError
 from blocksight_transformer.pages.features import Context, PageInput, hash_ngrams, page_input
 from blocksight_transformer.pages.markup import Markup
 

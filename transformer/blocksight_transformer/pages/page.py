@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from blocksight_core.hosts import Url, is_address, same_site
+from blocksight.core.hosts import Url, is_address, same_site
 from blocksight_transformer.evidence.content import body_length, body_text, title_of
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.path import Hop

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from blocksight_core.hosts import Url, fold_name, is_private, parse_url
+from blocksight.core.hosts import Url, fold_name, is_private, parse_url
 from blocksight_transformer.evidence.dns import check_dns
 from blocksight_transformer.evidence.failures import FailureKind
 from blocksight_transformer.evidence.lookup import Resolvers

@@ -6,7 +6,7 @@ from math import nan
 
 import msgspec
 
-from blocksight_core.schema import EVIDENCE_FEATURES, STATUS_FEATURE
+from blocksight.core.schema import EVIDENCE_FEATURES, STATUS_FEATURE
 from blocksight_transformer.measurement import Measurement
 from blocksight_transformer.observation import Finding, Observation, Signal
 

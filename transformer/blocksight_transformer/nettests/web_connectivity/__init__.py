@@ -4,7 +4,7 @@ import hashlib
 
 import msgspec
 
-from blocksight_core.hosts import Url, parse_url
+from blocksight.core.hosts import Url, parse_url
 from blocksight_transformer.evidence.control import ControlView, usable_control
 from blocksight_transformer.evidence.dns import check_dns
 from blocksight_transformer.evidence.features import evidence_features

@@ -2,7 +2,7 @@
 
 from math import nan
 
-from blocksight_core.hosts import host_name, is_address
+from blocksight.core.hosts import host_name, is_address
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.failures import PROBES_OWN, FailureKind

@@ -1,6 +1,6 @@
 """One measurement hop by hop, probe beside control, for people to read."""
 
-from blocksight_core.hosts import host_name, is_address
+from blocksight.core.hosts import host_name, is_address
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.path import Hop
 from blocksight_transformer.evidence.steps import list_addresses, page_words, probe_steps

@@ -1,6 +1,6 @@
 """The finding for a path that failed: a block, a dead site, or a fault of the probe."""
 
-from blocksight_core.hosts import host_name, parse_url, same_site
+from blocksight.core.hosts import host_name, parse_url, same_site
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.failures import CERTIFICATE_FAILURES, FailureKind

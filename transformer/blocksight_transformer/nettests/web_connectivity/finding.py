@@ -1,6 +1,6 @@
 """Sets where the probe's path ended beside the control, and names the rule that applies."""
 
-from blocksight_core.hosts import host_name, is_loopback, same_site
+from blocksight.core.hosts import host_name, is_loopback, same_site
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.path import Hop

@@ -4,7 +4,7 @@ Version 0.5 also fetches through addresses that the system resolver never gave. 
 path stops where the system's own addresses fail, whatever was fetched afterwards.
 """
 
-from blocksight_core.hosts import Url, parse_url
+from blocksight.core.hosts import Url, parse_url
 from blocksight_transformer.evidence.failures import FailureKind
 from blocksight_transformer.evidence.lookup import Resolvers
 from blocksight_transformer.evidence.path import REDIRECTS, Hop, Stop, is_telling, status_of, trace_hop

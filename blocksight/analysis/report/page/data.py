@@ -1,0 +1,177 @@
+"""What the page's scripts read. Text from measurements is made printable here."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import idna
+
+from blocksight.analysis.database import Database
+from blocksight.analysis.report import grade
+from blocksight.analysis.report.contents import Report
+from blocksight.analysis.report.export import REPORT_FORMAT_VERSION
+from blocksight.analysis.report.page.cells import Column, cell_columns
+from blocksight.analysis.report.page.evidence import comparison, examples, incidents
+from blocksight.analysis.report.page.mechanisms import meaning_of, mechanism_name
+from blocksight.analysis.report.provenance import describe_selection
+from blocksight.core.terminal import printable
+
+MOST_MEASUREMENTS = 12_000_000
+MOST_SITES = 50_000
+MOST_URLS = 30_000
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class PageData:
+    lists: Record
+    columns: dict[str, Column]
+    sites_left_out: str
+    """A warning if the limits cost whole sites, and so change the page's totals."""
+    details_left_out: list[str]
+    """What else the limits cost, in sentences for the reader."""
+
+
+def page_data(report: Report) -> PageData:
+    database, overview = report.database, report.overview
+    _create_lists(report)
+    sites = database.rows("SELECT country, site, app FROM page_sites ORDER BY id")
+    categories = [None if app else report.categories.of(country, site) for country, site, app in sites]
+    kinds = _kinds(database)
+    urls = database.rows("SELECT url FROM page_urls WHERE shown_id > 0 ORDER BY shown_id")
+    shown_examples, examples_left_out = examples(database)
+    site_ids = {(country, site): number for number, (country, site, _) in enumerate(sites)}
+    shown_incidents, dates_left_out = incidents(report, site_ids)
+    sites_left_out = _sites_left_out(database)
+    lists = {
+        "countries": _countries(report),
+        "days": [str(day) for (day,) in database.rows("SELECT day FROM page_days ORDER BY id") if day],
+        "networks": [
+            {
+                "country": printable(country),
+                "asn": printable(asn),
+                "name": printable(overview.network_names.get(asn, "")),
+            }
+            for country, asn in database.rows("SELECT country, network FROM page_networks ORDER BY id")
+        ],
+        "sites": [
+            _site(*site) | {"category": category and category.code}
+            for site, category in zip(sites, categories, strict=True)
+        ],
+        "scope": printable(describe_selection(report.selection)),
+        "has_every_site": not (sites_left_out or report.selection.domains),
+        "urls": [None, *(printable(url) for (url,) in urls)],
+        "kinds": kinds,
+        "mechanisms": {name: meaning_of(name) for kind in kinds if (name := kind["mechanism"])},
+        "categories": {each.code: printable(each.description) for each in categories if each},
+        "examples": shown_examples,
+        "incidents": shown_incidents,
+        "comparison": comparison(report, site_ids),
+        "outages": _outages(database),
+        "grading": {
+            "change_cost": grade.CHANGE_COST,
+            "change_cost_a_daily_measurement": grade.CHANGE_COST_A_DAILY_MEASUREMENT,
+            "widespread_support": grade.WIDESPREAD_SUPPORT,
+            "scattered_support": grade.SCATTERED_SUPPORT,
+            "scattered_share": grade.SCATTERED_SHARE,
+        },
+        "stamps": {
+            "model_version": " ".join(overview.models),
+            "fingerprints_version": " ".join(overview.fingerprints),
+            "format_version": REPORT_FORMAT_VERSION,
+        },
+    }
+    details_left_out = [*_urls_left_out(database), *examples_left_out, *dates_left_out]
+    return PageData(lists, cell_columns(database), sites_left_out, details_left_out)
+
+
+def _create_lists(report: Report) -> None:
+    database = report.database
+    ranks = [(each.country, each.site, str(grade.EVIDENCE.index(each.evidence))) for each in report.findings]
+    database.register("page_grades", ("country", "site", "rank"), ranks)
+    limits = {"most_measurements": MOST_MEASUREMENTS, "most_sites": MOST_SITES, "most_urls": MOST_URLS}
+    for name, limit in limits.items():
+        database.connection.execute(f"SET VARIABLE {name} = {limit}")
+    database.connection.execute(files(__package__).joinpath("lists.sql").read_text("utf-8"))
+
+
+def _kinds(database: Database) -> list[Record]:
+    rows = database.rows("SELECT outcome, verdict, mechanism, is_copy FROM page_kinds ORDER BY id")
+    return [
+        {
+            "outcome": outcome,
+            "mechanism": mechanism_name(mechanism) if verdict == "blocked" else None,
+            "is_copy": is_copy,
+        }
+        for outcome, verdict, mechanism, is_copy in rows
+    ]
+
+
+def _countries(report: Report) -> list[Record]:
+    """Those with the most repeated findings first, and then the busiest."""
+    repeated = Counter(finding.country for finding in report.findings if finding.evidence == "repeated")
+    rows = report.database.rows("""
+        SELECT country,
+            list(DISTINCT page_days.id) FILTER (day IS NOT NULL),
+            list(DISTINCT mechanism::VARCHAR) FILTER (outcome = 'blocked')
+        FROM page_network_days LEFT JOIN page_days USING (day)
+        GROUP BY country ORDER BY sum(measurements) DESC, country
+    """)
+    return [
+        {
+            "code": printable(country),
+            "days": sorted(days or []),
+            "mechanisms": sorted(map(mechanism_name, mechanisms or [])),
+        }
+        for country, days, mechanisms in sorted(rows, key=lambda row: -repeated[row[0]])
+    ]
+
+
+def _site(country: str, name: str, app: str | None) -> Record:
+    site = {
+        "country": printable(country),
+        "name": printable(name) or "(no name)",
+        "app": app and printable(app),
+    }
+    if "xn--" in name:
+        with suppress(UnicodeError):
+            site["unicode"] = printable(idna.decode(name))
+    return site
+
+
+def _outages(database: Database) -> dict[str, str]:
+    """The hours in which a network's rows were set aside, by the ids of the network and the day."""
+    return dict(
+        database.rows("""
+            SELECT concat(page_networks.id, ' ', page_days.id),
+                concat(strftime(min(first), '%H:%M'), ' to ', strftime(max(last), '%H:%M'))
+            FROM page_network_days JOIN page_networks USING (country, network) JOIN page_days USING (day)
+            WHERE outcome = 'connection_failing' GROUP BY page_networks.id, page_days.id ORDER BY ALL
+        """)
+    )
+
+
+def _sites_left_out(database: Database) -> str:
+    [(kept, sites)] = database.rows(
+        "SELECT (SELECT count(*) FROM page_sites), count(DISTINCT (country, site)) FROM page_url_counts"
+    )
+    if kept == sites:
+        return ""
+    return (
+        f"These results are too many for one page. It holds {kept:,} of the {sites:,} sites and apps, those "
+        "with the strongest evidence, and its figures count only those. So its blocked share is too high. "
+        "A report of fewer days or countries holds every site."
+    )
+
+
+def _urls_left_out(database: Database) -> Iterator[str]:
+    [(urls,)] = database.rows("SELECT count(*) FROM page_urls")
+    if urls > MOST_URLS:
+        yield (
+            f"The page names {MOST_URLS:,} of the {urls:,} URLs, those with a blocked result first. "
+            "A site's other URLs are counted together."
+        )

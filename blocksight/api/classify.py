@@ -1,0 +1,162 @@
+"""Classifies and explains measurements."""
+
+import io
+import json
+import os
+import sys
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from blocksight.api.arguments import PathLike, as_path, as_paths
+from blocksight.bulk.explaining import explain_entries
+from blocksight.bulk.local import LocalEngine
+from blocksight.bulk.run import RunStats, classify_sources
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.files import Damage, Entry
+from blocksight.core.files.envelopes import unwrap
+from blocksight.core.files.layers import Layer, as_utf8
+from blocksight.core.files.sources import find_sources
+from blocksight.core.result import Result
+from blocksight.core.results.write import arrow_table
+from blocksight.core.selection import Names, Selection
+from blocksight_transformer.explain.explanation import Explanation
+from blocksight_transformer.nettests import nettests
+
+if TYPE_CHECKING:
+    import pandas
+
+AnyDocument = Mapping[str, Any] | str | bytes
+
+
+class DamagedFilesError(InvalidInputError):
+    """Raised after the last result, if any file was missing, cut or corrupt."""
+
+    def __init__(self, damage: list[Damage]) -> None:
+        super().__init__(damage)
+        self.damage = damage
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.damage))
+
+
+def classify(
+    documents: "AnyDocument | Iterable[AnyDocument] | pandas.DataFrame",
+    *,
+    model: PathLike | None = None,
+    page_model: PathLike | None = None,
+    fingerprints: PathLike | None = None,
+    history: PathLike = "memory",
+) -> list[Result]:
+    """Classify measurements, given as dicts, JSON text or a DataFrame's rows: one result each, in order."""
+    listed = _documents(documents)
+    with closing(_engine(model, page_model, fingerprints, history)) as engine:
+        rows = (engine.examine(_entry(document)) for document in listed)
+        return list(engine.finish(rows))
+
+
+def classify_paths(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    model: PathLike | None = None,
+    page_model: PathLike | None = None,
+    fingerprints: PathLike | None = None,
+    history: PathLike = "memory",
+    jobs: int | None = None,
+) -> Iterator[Result]:
+    """Stream the results for files and folders, in order, on `jobs` cores (default: all)."""
+    sources, stats = find_sources(as_paths(paths)), RunStats()
+    with closing(_engine(model, page_model, fingerprints, history, jobs)) as engine:
+        yield from classify_sources(sources, engine, Selection(), stats)
+    if stats.damage:
+        raise DamagedFilesError(stats.damage)
+
+
+def classify_archive(
+    country: str | Iterable[str],
+    since: date | str,
+    until: date | str | None = None,
+    *,
+    domain: str | Iterable[str] | None = None,
+    asn: Names = None,
+    test: str | Iterable[str] | None = None,
+    verdict: str | Iterable[str] | None = None,
+    keep: PathLike | None = None,
+    s3_endpoint: str | None = None,
+    model: PathLike | None = None,
+    page_model: PathLike | None = None,
+    fingerprints: PathLike | None = None,
+    history: PathLike = "memory",
+    jobs: int | None = None,
+) -> Iterator[Result]:
+    """Stream the results for OONI's public archive, from `since` up to but not including `until`.
+
+    `test` is web_connectivity unless given. `keep` is a folder that saves the files for the next call.
+    """
+    from blocksight.bulk.archive.stream import archive_results
+
+    selection = Selection.parse(
+        country, domain, asn, since, until, verdict=verdict, test=test, known_tests=nettests()
+    )
+    stats = RunStats()
+    with closing(_engine(model, page_model, fingerprints, history, jobs)) as engine:
+        yield from archive_results(selection, s3_endpoint, engine, stats, as_path(keep))
+    if stats.damage:
+        raise DamagedFilesError(stats.damage)
+
+
+def explain(
+    document: AnyDocument,
+    *,
+    model: PathLike | None = None,
+    page_model: PathLike | None = None,
+    fingerprints: PathLike | None = None,
+    history: PathLike = "memory",
+) -> Explanation:
+    """One measurement hop by hop, with how much each feature moved its score. Print it to read it."""
+    with closing(_engine(model, page_model, fingerprints, history)) as engine:
+        return next(explain_entries([_entry(document)], engine, Selection()))
+
+
+def to_dataframe(results: Iterable[Result]) -> "pandas.DataFrame":
+    """One row a result, with `measurement_start_time` as a UTC time (NaT where it cannot be read)."""
+    import pandas
+
+    frame = arrow_table(list(results)).to_pandas()
+    times = frame["measurement_start_time"]
+    frame["measurement_start_time"] = pandas.to_datetime(times, errors="coerce", utc=True, format="ISO8601")
+    return frame
+
+
+def _engine(
+    model: PathLike | None,
+    page_model: PathLike | None,
+    fingerprints: PathLike | None,
+    history: PathLike,
+    jobs: int | None = 1,
+) -> LocalEngine:
+    return LocalEngine(as_path(model), as_path(fingerprints), os.fspath(history), jobs, as_path(page_model))
+
+
+def _documents(given: Any) -> Iterable[object]:
+    if isinstance(given, Mapping | str | bytes | bytearray | memoryview | os.PathLike):
+        return [given]
+    pandas = sys.modules.get("pandas")
+    # Iterating over a DataFrame would give its columns' names.
+    listed: Iterable[object] = (
+        given.to_dict("records") if pandas and isinstance(given, pandas.DataFrame) else given
+    )
+    return listed
+
+
+def _entry(document: object) -> Entry:
+    if isinstance(document, os.PathLike) or (isinstance(document, str) and os.path.exists(document)):
+        raise TypeError("this takes measurements; for files use classify_paths")
+    if isinstance(document, bytes | bytearray | memoryview):
+        document = as_utf8(Layer(io.BytesIO(document).read)).readall()
+    elif not isinstance(document, str):
+        document = json.dumps(dict(document) if isinstance(document, Mapping) else document, default=str)
+    data = document.encode(errors="replace") if isinstance(document, str) else document
+    return Entry(*unwrap(data.removeprefix(BOM_UTF8)), source="", place="")

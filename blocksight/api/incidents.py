@@ -1,0 +1,38 @@
+"""Finds incidents in results."""
+
+import warnings
+from collections.abc import Iterable
+from datetime import date
+from typing import TYPE_CHECKING
+
+from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Incident, find_incidents
+from blocksight.analysis.report.make import open_selected
+from blocksight.api.report import Paths, path_list, result_sources
+from blocksight.core.result import Result
+from blocksight.core.selection import Names, Selection
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def incidents(
+    results: "Paths | Iterable[Result] | pandas.DataFrame",
+    *,
+    sensitivity: float = DEFAULT_SENSITIVITY,
+    labels: Paths | None = None,
+    country: Names = None,
+    asn: Names = None,
+    domain: Names = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
+) -> list[Incident]:
+    """What `blocksight incidents` prints, in the order of detection."""
+    selection = Selection.parse(country, domain, asn, since, until)
+    with (
+        result_sources(results) as sources,
+        open_selected(sources, selection, path_list(labels), []) as database,
+    ):
+        found = find_incidents(database, sensitivity)
+    for caution in database.corrections.warnings:
+        warnings.warn(caution, stacklevel=2)
+    return found

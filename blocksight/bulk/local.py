@@ -1,0 +1,124 @@
+"""Examines on every core, then consults history and scores in order in this process."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+from pathlib import Path
+from typing import cast
+
+from blocksight.bulk.events import Event, FileEnd
+from blocksight.bulk.examining import Task, examine_items, run_task
+from blocksight.core.batches import batched, batched_by_size
+from blocksight.core.cpus import usable_cpus
+from blocksight.core.errors import InvalidInputError
+from blocksight.core.files.entry import Entry
+from blocksight.core.files.reader import read_source
+from blocksight.core.files.sources import Source
+from blocksight.core.result import Result
+from blocksight.core.schema import FeatureMatrix
+from blocksight_predictor.onnx_runner import OnnxRunner
+from blocksight_transformer.entries import examine_entry
+from blocksight_transformer.fingerprints import load_fingerprints
+from blocksight_transformer.history import open_history
+from blocksight_transformer.observation import Row
+from blocksight_transformer.pages.model import load_page_model
+from blocksight_transformer.pipeline import Pipeline
+from blocksight_transformer.pool import ProcessPool
+
+# History records a batch before it reads, so for rows out of time order this number is part of the result.
+BATCH_ROWS = 1000
+
+# A whole file's rows are held at once, without their bodies.
+_WHOLE_FILE_BYTES = 32 * 1024 * 1024
+_TASK_ROWS, _TASK_BYTES = 250, 1024 * 1024
+_BYTES_WORTH_A_POOL = 8 * 1024 * 1024
+
+
+class LocalEngine:
+    def __init__(
+        self,
+        model: Path | None,
+        fingerprints: Path | None,
+        history: str,
+        jobs: int | None,
+        page_model: Path | None = None,
+    ) -> None:
+        if jobs is not None and jobs < 1:
+            raise InvalidInputError("jobs must be at least 1")
+        self.runner = OnnxRunner(model)
+        judges = load_fingerprints(fingerprints), load_page_model(page_model)
+        self.pipeline = Pipeline(open_history(history), *judges)
+        self.stamp = f"local {[judge and judge.version for judge in judges]}"
+        self._jobs = jobs or usable_cpus()
+        self._pool = ProcessPool(self._jobs, self.pipeline, fingerprints)
+        # Each waits for one task. With two for each process, none waits to be handed its next.
+        self._threads = ThreadPoolExecutor(2 * self._jobs, "blocksight")
+
+    def read(
+        self, sources: Iterable[Source], count: int, on_bytes: Callable[[int], object]
+    ) -> Iterator[Event]:
+        if self._jobs == 1:
+            for source in sources:
+                yield from examine_items(read_source(source, on_bytes), self.pipeline)
+                yield FileEnd()
+            return
+        running: deque[tuple[Future[list[Event]], int]] = deque()
+        total = 0
+        for task, size in _tasks(sources, count >= self._jobs, on_bytes):
+            total += size
+            running.append((self._start(task, total), size if isinstance(task, Source) else 0))
+            while running and (running[0][0].done() or len(running) > 2 * self._jobs):
+                yield from _collect(*running.popleft(), on_bytes)
+        while running:
+            yield from _collect(*running.popleft(), on_bytes)
+
+    def examine(self, entry: Entry, describe: bool = False) -> Row:
+        return examine_entry(entry, self.pipeline.fingerprints, describe, self.pipeline.page_model)
+
+    def finish(self, rows: Iterable[Row | Result]) -> Iterator[Result]:
+        for batch in batched(cast("Iterable[Row]", rows), BATCH_ROWS):
+            yield from self.score(batch)[0]
+
+    def score(self, rows: Sequence[Row]) -> tuple[list[Result], FeatureMatrix]:
+        batch = self.pipeline.featurize(rows)
+        return self.pipeline.conclude(batch, batch.score(self.runner.run)).results, batch.features
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._pool.close()
+        self._threads.shutdown()  # Their tasks have just failed, so this is no wait.
+        if self.pipeline.history is not None:
+            self.pipeline.history.close()
+
+    def _start(self, task: Task, bytes_so_far: int) -> Future[list[Event]]:
+        if bytes_so_far < _BYTES_WORTH_A_POOL:
+            future: Future[list[Event]] = Future()
+            future.set_result(run_task(task, self.pipeline))
+            return future
+        return self._threads.submit(self._pool.run, run_task, task)
+
+
+def _tasks(
+    sources: Iterable[Source], many: bool, on_bytes: Callable[[int], object]
+) -> Iterator[tuple[Task, int]]:
+    """With many files each process reads its own, so no body crosses over. A large file is shared out."""
+    for source in sources:
+        size = source.size()
+        # Another process would find another file at /dev/stdin or /dev/fd/N.
+        if many and size and size <= _WHOLE_FILE_BYTES and not source.path.startswith(("/dev/", "/proc/")):
+            yield source, size
+        else:
+            items = chain(read_source(source, on_bytes), [FileEnd()])
+            for batch in batched_by_size(items, _weight, _TASK_ROWS, _TASK_BYTES):
+                yield batch, sum(map(_weight, batch))
+
+
+def _weight(item: object) -> int:
+    return len(item.document) if isinstance(item, Entry) else 0
+
+
+def _collect(future: Future[list[Event]], size: int, on_bytes: Callable[[int], object]) -> list[Event]:
+    events = future.result()
+    on_bytes(size)
+    return events

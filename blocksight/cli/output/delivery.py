@@ -1,0 +1,43 @@
+"""Hands a run's results to the user: in a file, down a pipe, or on the terminal."""
+
+import sys
+from collections.abc import Generator, Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from blocksight.bulk.run import RunStats
+from blocksight.cli.output.display import print_table
+from blocksight.core.result import Result
+from blocksight.core.results.write import Provenance, json_line, replacing, writer_for
+from blocksight.core.terminal import open_console, printing
+from blocksight_transformer.explain.explanation import Explanation
+
+
+class _NothingReadError(Exception):
+    pass
+
+
+def deliver(
+    results: Generator[Result, None, None], output: Path | None, stats: RunStats, provenance: Provenance
+) -> None:
+    with closing(results):
+        if output is not None:
+            write = writer_for(output)
+            # A mistyped path must not replace earlier results with an empty file.
+            with suppress(_NothingReadError), replacing(output) as scratch:
+                write(results, scratch, provenance)
+                if stats.damage and not stats.rows:
+                    raise _NothingReadError
+        elif sys.stdout.isatty():
+            print_table(results, open_console())
+        else:
+            for result in results:
+                with printing(sys.stdout):
+                    sys.stdout.buffer.write(json_line(result))
+                    sys.stdout.buffer.flush()
+
+
+def print_explanations(explanations: Iterable[Explanation]) -> None:
+    console = open_console()
+    for explanation in explanations:
+        console.print(explanation)

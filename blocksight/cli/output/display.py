@@ -1,0 +1,113 @@
+"""A run on the terminal: its table, progress bar and summary."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import get_args
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from blocksight.bulk.run import RunStats
+from blocksight.core.batches import batched
+from blocksight.core.result import Result, Verdict
+from blocksight.core.terminal import VERDICT_STYLES, counted, plain
+
+_PAGE_ROWS = 200
+_WIDE_COLUMNS = 110
+
+
+def print_table(results: Iterable[Result], console: Console) -> None:
+    """A page at a time, with fixed widths, so that a long run shows its first rows at once."""
+    lay_out = _columns if console.width >= _WIDE_COLUMNS else _stacked
+    for number, page in enumerate(batched(results, _PAGE_ROWS)):
+        table = Table(box=None, show_header=number == 0, expand=True, pad_edge=False)
+        table.add_column("verdict", width=7)
+        lay_out(table, page)
+        console.print(table)
+
+
+def _columns(table: Table, results: Iterable[Result]) -> None:
+    for title, width in (("p", 4), ("mechanism", 15), ("network", 11), ("time (UTC)", 19)):
+        table.add_column(title, width=width, overflow="fold")
+    table.add_column("input and reason", ratio=1, overflow="fold")
+    for result in results:
+        table.add_row(
+            plain(result.verdict, VERDICT_STYLES[result.verdict]),
+            *_facts(result),
+            plain(result.measurement_start_time),
+            _above_reason(plain(result.input or result.domain), result),
+        )
+
+
+def _stacked(table: Table, results: Iterable[Result]) -> None:
+    table.add_column("probability, mechanism, network, input and reason", ratio=1, overflow="fold")
+    for result in results:
+        heading = Text("  ").join(filter(None, [*_facts(result), plain(result.input or result.domain)]))
+        table.add_row(plain(result.verdict, VERDICT_STYLES[result.verdict]), _above_reason(heading, result))
+
+
+def _facts(result: Result) -> list[Text]:
+    probability = "" if result.verdict == "error" else f"{result.probability:.2f}"
+    network = " ".join(filter(None, (result.probe_cc, result.probe_asn)))
+    return [plain(probability), plain(result.mechanism), plain(network)]
+
+
+def _above_reason(heading: Text, result: Result) -> Text:
+    return Text("\n").join(filter(None, [heading, plain(result.reason, "dim")]))
+
+
+@contextmanager
+def progress_bar(stats: RunStats, console: Console, shown: bool) -> Iterator[None]:
+    if not (shown and console.is_terminal):
+        yield
+        return
+    columns = BarColumn(), DownloadColumn(), TextColumn("{task.description}"), TimeRemainingColumn()
+    progress = Progress(*columns, console=console)
+    task = progress.add_task("", total=None)
+
+    def render() -> RenderableType:
+        words = f"{counted(stats.rows, 'row')}, {stats.verdicts['blocked']:,} blocked"
+        progress.update(task, total=stats.total_bytes, completed=stats.done_bytes, description=words)
+        return progress.get_renderable()
+
+    with Live(console=console, get_renderable=render, transient=True, redirect_stdout=False):
+        yield
+
+
+def print_summary(stats: RunStats, seconds: float, console: Console) -> None:
+    for line, style in _summary(stats, seconds):
+        console.print(plain(line, style), soft_wrap=True)
+
+
+def print_damage(stats: RunStats, console: Console) -> None:
+    for damage in stats.damage:
+        console.print(plain(f"blocksight: {damage}", "bold red"), soft_wrap=True)
+
+
+def _summary(stats: RunStats, seconds: float) -> Iterator[tuple[str, str]]:
+    kept = stats.verdicts.total()
+    rows = counted(stats.rows, "row")
+    verdicts = ", ".join(f"{stats.verdicts[verdict]:,} {verdict}" for verdict in get_args(Verdict))
+    selected = rows if kept == stats.rows else f"{kept:,} selected of {rows}"
+    yield f"{selected} in {seconds:.1f} s: {verdicts}.", "bold"
+    if stats.resumed_files:
+        yield f"Resumed: {stats.resumed_files:,} of {counted(stats.files, 'file')} had been read before.", ""
+    if stats.kept_files:
+        yield (
+            f"{stats.kept_files:,} of {counted(stats.files, 'file')} had been kept, and needed no download.",
+            "",
+        )
+    if stats.repeats:
+        yield f"Left out {counted(stats.repeats, 'row')} that the archive holds twice.", ""
+    if stats.other_tests:
+        yield f"{counted(stats.other_tests, 'row')} of other OONI tests.", ""
+    if stats.unreadable:
+        more = stats.unreadable > len(stats.first_unreadable)
+        yield f"{counted(stats.unreadable, 'unreadable row')}{', starting with' if more else ''}:", ""
+        yield from ((f"  {row.where}: {row.cause}", "") for row in stats.first_unreadable)
+    if stats.skipped:
+        names = ", ".join(stats.first_skipped) + (", ..." if stats.skipped > len(stats.first_skipped) else "")
+        yield f"Skipped {counted(stats.skipped, 'file')} with no JSON: {names}", ""

@@ -1,0 +1,73 @@
+"""Bounds the memory of gRPC messages that are still arriving.
+
+gRPC tells neither a message's size nor how much of it has arrived. It buffers 64 KiB of a call that nobody
+reads, and all of one that is being read. So a few calls are read at a time. A call that finds no turn soon,
+because slow uploads hold them all, is read anyway, for as long as the process's memory has room.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+import psutil
+
+from blocksight.core.errors import OverloadedError
+from blocksight.serving.allocator import release_free_memory
+from blocksight.serving.settings import MIB
+
+_WAIT_FOR_TURN_SECONDS = 0.25
+_CHECK_MEMORY_SECONDS = 0.02
+_ROOM_FOR_CACHES = 32 * MIB
+
+
+class GrpcUploads:
+    def __init__(self, turns: int, max_bytes: int) -> None:
+        self._turns = asyncio.Semaphore(turns)
+        self._process = psutil.Process()
+        self._max_memory = self._process.memory_info().rss + _ROOM_FOR_CACHES + max_bytes
+        self._memory_watch: asyncio.Task[None] | None = None
+        self._reads_out_of_turn = 0
+        self.reads_in_turn = 0
+
+    async def read(self, read: Callable[[], Awaitable[bytes]]) -> bytes:
+        if not await self._take_turn():
+            return await self._read_out_of_turn(read)
+        self.reads_in_turn += 1
+        try:
+            return await read()
+        finally:
+            self.reads_in_turn -= 1
+            self._turns.release()
+
+    async def _take_turn(self) -> bool:
+        if not self._turns.locked():
+            return await self._turns.acquire()
+        try:
+            async with asyncio.timeout(_WAIT_FOR_TURN_SECONDS):
+                return await self._turns.acquire()
+        except TimeoutError:
+            return False
+
+    async def _read_out_of_turn(self, read: Callable[[], Awaitable[bytes]]) -> bytes:
+        self._reads_out_of_turn += 1
+        if self._memory_watch is None or self._memory_watch.done():
+            self._memory_watch = asyncio.create_task(self._watch_memory())
+        reading = asyncio.ensure_future(read())
+        try:
+            await asyncio.wait([reading, self._memory_watch], return_when=asyncio.FIRST_COMPLETED)
+            if not reading.done():  # A small message is in its buffer already, and needs only a moment.
+                await asyncio.wait([reading], timeout=_CHECK_MEMORY_SECONDS)
+            if not reading.done():
+                raise OverloadedError("too many bytes are arriving at once; try again shortly")
+            return reading.result()
+        finally:
+            self._reads_out_of_turn -= 1
+            reading.cancel()
+
+    async def _watch_memory(self) -> None:
+        while self._reads_out_of_turn and self._has_room():
+            await asyncio.sleep(_CHECK_MEMORY_SECONDS)
+
+    def _has_room(self) -> bool:
+        if self._process.memory_info().rss >= self._max_memory:
+            release_free_memory()
+        return bool(self._process.memory_info().rss < self._max_memory)
