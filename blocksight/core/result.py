@@ -7,6 +7,7 @@ import msgspec
 RESULT_FORMAT_VERSION = 1
 
 Verdict = Literal["blocked", "down", "ok", "unknown", "error"]
+Extent = Literal["full", "partial"]
 
 
 class Subject(msgspec.Struct, frozen=True, gc=False):
@@ -22,6 +23,8 @@ class Subject(msgspec.Struct, frozen=True, gc=False):
     test_name: str | None = None
     probe_network_name: str | None = None
     resolver_asn: str | None = None
+    run_id: str | None = None
+    probe_key: str | None = None
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -49,3 +52,21 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     rule: str | None = None
     """A stable id of the evidence that was found, such as `page.notice`."""
     decided_by: Literal["model", "rule"] | None = None
+    run_id: str | None = None
+    """The same for all rows of one run of a probe, whatever their `report_id`."""
+    extent: Extent | None = None
+    """On a blocked row: `partial` when some of an app's servers or its web client are blocked."""
+    address: str | None = None
+    """On a row that is not `ok`: the address that the probe was sent to."""
+    certificate_issuer: str | None = None
+    """Of a certificate that the probe refused."""
+    redirect_host: str | None = None
+    """Where a suspect redirect led. Never its path or query, which can name a subscriber."""
+    page_template: str | None = None
+    """A hash that the pages of one template share, whatever site or time they name."""
+    fingerprint: str | None = None
+    page_model_version: str | None = None
+    failure: str | None = None
+    """On a row that is not `ok`: what went wrong for the probe, in a mechanism's words, whoever caused it."""
+    probe_key: str | None = None
+    """A hash that tells devices apart as far as a row allows. It never goes on a page or in a message."""

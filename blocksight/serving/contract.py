@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from blocksight.core.errors import InvalidInputError, TooLargeError
+from blocksight.core.result import Result
 from blocksight.core.schema import FEATURE_INPUTS, FEATURE_NAMES, SCORE_OUTPUTS, TensorSpec
 
 MAX_TENSORS = 32
@@ -43,7 +44,7 @@ FEATURES = Signature(FEATURE_INPUTS, SCORE_OUTPUTS, tuple(spec.name for spec in 
 
 MEASUREMENT_INPUT = "measurement"
 RESULT_OUTPUT = "result"
-RESULT_FIELD_OUTPUTS = ("test_name", "probe_network_name", "resolver_asn", "rule", "decided_by")
+RESULT_FIELD_OUTPUTS = Result.__struct_fields__[Result.__struct_fields__.index("test_name") :]
 _TEXT_OUTPUTS = ("verdict", "mechanism", "reason")
 MEASUREMENTS = Signature(
     inputs=(TensorSpec(MEASUREMENT_INPUT, "BYTES", (-1,)),),

@@ -4,12 +4,14 @@ The probe's own conclusions have no field here, so nothing downstream can lean o
 and events stay `Raw`: slices of the input, decoded only if a verdict needs them.
 """
 
+import hashlib
 from functools import lru_cache
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw
 
+from blocksight.core.countries import country_code
 from blocksight.core.errors import InvalidInputError
 from blocksight.core.result import Subject
 
@@ -146,6 +148,11 @@ class NetworkKeys(msgspec.Struct, gc=False):
     """Legacy probes leave `queries` empty when the lookup fails, and keep its error here alone."""
 
 
+class Annotations(msgspec.Struct, gc=False):
+    platform: Any = None
+    architecture: Any = None
+
+
 class Measurement(msgspec.Struct, gc=False):
     """What every OONI test has. Each test's subclass adds `test_keys`."""
 
@@ -159,26 +166,52 @@ class Measurement(msgspec.Struct, gc=False):
     probe_network_name: Name | None = None
     resolver_asn: Name | int | None = None
     test_runtime: float | None = None
+    # These are only hashed, so a value of an odd type need not fail its row.
+    test_start_time: Any = None
+    probe_id: Any = None
+    software_name: Any = None
+    software_version: Any = None
+    annotations: Annotations | list[Any] | str | None = None
     model_version: Name | None = None
     """Not OONI's: it marks a line of blocksight's own results, which has most of the fields above."""
 
     def subject(self, domain: str | None) -> Subject:
+        country = self.probe_cc and country_code(self.probe_cc)
+        network, resolver = _network_name(self.probe_asn), _network_name(self.resolver_asn)
+        device = self._device()
+        run = self.test_start_time or self.report_id
         return Subject(
             self.report_id,
             self.measurement_uid,
             self.input if isinstance(self.input, str) else None,
             self.measurement_start_time,
-            self.probe_cc,
-            _network_name(self.probe_asn),
+            country,
+            network,
             domain,
             self.test_name,
             self.probe_network_name,
-            _network_name(self.resolver_asn),
+            resolver,
+            _digest(f"{country} {network} {self.test_name} {run} {device}") if run else None,
+            device and _digest(device if self.probe_id else f"{country} {network} {resolver} {device}"),
         )
+
+    def _device(self) -> str | None:
+        """Without the `probe_id` of new probes there are only hints, which phones of one kind share."""
+        if self.probe_id:
+            return str(self.probe_id)
+        if not self.software_name:
+            return None
+        notes = self.annotations if isinstance(self.annotations, Annotations) else Annotations()
+        return f"{self.software_name} {self.software_version} {notes.platform} {notes.architecture}"
 
     @property
     def probe_network(self) -> int | None:
         return _network_number(self.probe_asn)
+
+
+def _digest(text: str) -> str:
+    """Its letter keeps a spreadsheet from reading it as a number."""
+    return "x" + hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 @lru_cache(maxsize=256)

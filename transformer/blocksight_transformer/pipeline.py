@@ -167,6 +167,11 @@ class Pipeline:
             resolver_asn=subject.resolver_asn,
             rule=row.finding.rule if isinstance(row, Observation) else row.rule,
             decided_by=decision.decided_by,
+            run_id=subject.run_id,
+            failure=row.finding.mechanism or None
+            if isinstance(row, Observation) and decision.verdict != "ok"
+            else None,
+            probe_key=subject.probe_key,
         )
 
 

@@ -45,6 +45,17 @@ class StoredResult(msgspec.Struct, gc=False):
     probability: float | None = None
     http_status: float | None = None
     format_version: float | None = None
+    rule: str | None = None
+    run_id: str | None = None
+    extent: str | None = None
+    address: str | None = None
+    certificate_issuer: str | None = None
+    redirect_host: str | None = None
+    page_template: str | None = None
+    fingerprint: str | None = None
+    page_model_version: str | None = None
+    failure: str | None = None
+    probe_key: str | None = None
 
 
 REQUIRED = tuple(field.name for field in msgspec.structs.fields(StoredResult) if field.required)
