@@ -9,6 +9,7 @@ from typing import cast
 
 from blocksight.bulk.events import Event, FileEnd
 from blocksight.bulk.examining import Task, examine_items, run_task
+from blocksight.bulk.pool import ProcessPool
 from blocksight.core.batches import batched, batched_by_size
 from blocksight.core.cpus import usable_cpus
 from blocksight.core.errors import InvalidInputError
@@ -24,7 +25,6 @@ from blocksight_transformer.history import open_history
 from blocksight_transformer.observation import Row
 from blocksight_transformer.pages.model import load_page_model
 from blocksight_transformer.pipeline import Pipeline
-from blocksight_transformer.pool import ProcessPool
 
 # History records a batch before it reads, so for rows out of time order this number is part of the result.
 BATCH_ROWS = 1000
