@@ -59,10 +59,10 @@ class Run:
         return service("predictor", "--model_dir", self.forest, "--threads", threads)
 
     @contextmanager
-    def both_services(self, *flags: object, workers: int = 1) -> Iterator[list[Server]]:
+    def both_services(self, *flags: object) -> Iterator[list[Server]]:
         """The transformer, with a history file of its own, then the predictor, with the bundled model."""
         history = Path(tempfile.mkdtemp(dir=self.scratch)) / "history.sqlite3"
-        flags = ("--history", history, "--workers", workers, *flags)
+        flags = ("--history", history, *flags)
         with (
             service("predictor", "--threads", 1) as predictor,
             service("transformer", *predictor_flags(predictor), *flags) as transformer,

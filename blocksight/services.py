@@ -9,7 +9,7 @@ from blocksight.core.logs import configure_logging
 from blocksight.serving.allocator import reuse_large_buffers
 from blocksight.serving.settings import ServerSettings
 from blocksight_predictor.settings import PredictorSettings, model_location
-from blocksight_transformer.settings import PredictorLinkSettings, TransformerSettings
+from blocksight_transformer.settings import PredictorLinkSettings
 
 
 def begin(server: ServerSettings) -> None:
@@ -32,7 +32,6 @@ def run_predictor(server: ServerSettings, settings: PredictorSettings, model: Pa
 
 def run_transformer(
     server: ServerSettings,
-    settings: TransformerSettings,
     link: PredictorLinkSettings,
     history_store: str | None,
     fingerprints: Path | None,
@@ -41,9 +40,10 @@ def run_transformer(
     child_metrics: Callable[[], bytes] | None = None,
 ) -> None:
     from blocksight.serving.headers import read_token
-    from blocksight_transformer.examiner import Examiner
+    from blocksight.serving.server import InferenceServer
     from blocksight_transformer.fingerprints import load_fingerprints
     from blocksight_transformer.history import default_history_path, open_history
+    from blocksight_transformer.kserve_model import Transformer
     from blocksight_transformer.pages.model import bundled_page_model, load_page_model
     from blocksight_transformer.pipeline import Pipeline
     from blocksight_transformer.predictor_client import PredictorClient
@@ -56,13 +56,7 @@ def run_transformer(
         # Loaded now, so that the first request with a page does not wait for it.
         pages = load_page_model(page_model) or bundled_page_model()
         pipeline = Pipeline(history, load_fingerprints(fingerprints), pages)
-        # Its processes start up while this one imports kserve.
-        examiner = Examiner(pipeline, settings.usable_workers, fingerprints)
-
-        from blocksight.serving.server import InferenceServer
-        from blocksight_transformer.kserve_model import Transformer
-
-        transformer = Transformer(server.model_name, pipeline, examiner, client, server.max_rows)
+        transformer = Transformer(server.model_name, pipeline, client, server.max_rows)
         transformer.metrics.from_child = child_metrics
         InferenceServer(server, when_ready).start([transformer])
     finally:

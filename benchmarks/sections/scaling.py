@@ -1,7 +1,7 @@
-"""Two cores against one, for each service."""
+"""The predictor on two cores against one."""
 
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -9,15 +9,12 @@ from benchmarks.cores import on_server_core
 from benchmarks.forest import RuntimeAlone, batches_of
 from benchmarks.load.drive import Rounds, paired_ratio
 from benchmarks.load.v2 import Encoding
-from benchmarks.load.workload import FreshRequests, Workload, tensor_workload
+from benchmarks.load.workload import tensor_workload
 from benchmarks.markdown import table
 from benchmarks.run import FULL_BATCH, PREDICTOR_CALLERS, Report, Run, Target
-from blocksight.planning.servers import Ports, Server
+from blocksight.planning.servers import Server
 
 _ENCODINGS: tuple[Encoding, ...] = ("binary", "gRPC")
-# With fewer, two cores at times wait for a request. So many real batches need a higher bound.
-_TRANSFORMER_CALLERS = 6
-_ROOM = ("--max_bytes_in_flight", 128 << 20)
 
 
 class Pair(NamedTuple):
@@ -32,24 +29,11 @@ class Pair(NamedTuple):
 
 
 def measure(run: Run) -> Report:
-    batches = batches_of(FULL_BATCH)
     with run.predictor(threads=1) as one, run.predictor(threads=2) as two:
-        predictor = _compare(
-            run,
-            [[one], [two]],
-            lambda ports, each: tensor_workload(ports, each, batches),
-            PREDICTOR_CALLERS,
-            2.5,
-        )
-    fresh = {encoding: FreshRequests(encoding, run.real_batches) for encoding in _ENCODINGS}
-    with run.both_services(*_ROOM, workers=1) as narrow, run.both_services(*_ROOM, workers=2) as wide:
-        transformer = _compare(
-            run, [narrow, wide], lambda ports, each: fresh[each].to(ports), _TRANSFORMER_CALLERS, 5
-        )
+        predictor = _compare(run, [one, two])
 
     lines = [
         [
-            service,
             encoding,
             cores,
             f"{each.rows_a_second:,.0f}",
@@ -58,11 +42,10 @@ def measure(run: Run) -> Report:
             f"{each.generator_share:.0%}",
             _spread(pair.bare_gains) if cores == 2 else "",
         ]
-        for service, pairs in (("predictor", predictor), ("both services", transformer))
-        for encoding, pair in pairs.items()
+        for encoding, pair in predictor.items()
         for cores, each in enumerate((pair.one, pair.two), 1)
     ]
-    header = ["", "encoding", "cores", "rows/s", "CPU a row, µs", "RSS, MB", "generator, of a core"]
+    header = ["encoding", "cores", "rows/s", "CPU a row, µs", "RSS, MB", "generator, of a core"]
     header.append("the machine's own gain")
     targets = [
         Target(
@@ -72,32 +55,19 @@ def measure(run: Run) -> Report:
             pair.gain >= 1.7 and pair.two.rss_mb < 256,
         )
         for encoding, pair in predictor.items()
-    ] + [
-        Target(
-            f"Transformer rows/s, 2 cores against 1, {encoding}",
-            "1.6 times",
-            f"{pair.gain:.2f} times",
-            pair.gain >= 1.6,
-        )
-        for encoding, pair in transformer.items()
     ]
     return Report(table(header, lines), targets)
 
 
-def _compare(
-    run: Run,
-    one_and_two: Sequence[Sequence[Server]],
-    workload_for: Callable[[Ports, Encoding], Workload],
-    callers: int,
-    length: float,
-) -> Mapping[Encoding, Pair]:
+def _compare(run: Run, one_and_two: Sequence[Server]) -> Mapping[Encoding, Pair]:
+    batches = batches_of(FULL_BATCH)
     pairs = {encoding: Pair(Rounds(), Rounds(), []) for encoding in _ENCODINGS}
     alone = RuntimeAlone(run.forest)
     for measured in [False] + [True] * run.rounds:
         for encoding, pair in pairs.items():
-            for cores, (servers, rounds) in enumerate(zip(one_and_two, (pair.one, pair.two), strict=True), 1):
-                workload = workload_for(servers[0].ports, encoding)
-                sample = run.saturate(workload, servers, callers, length if measured else 1, cores)
+            for cores, (server, rounds) in enumerate(zip(one_and_two, (pair.one, pair.two), strict=True), 1):
+                workload = tensor_workload(server.ports, encoding, batches)
+                sample = run.saturate(workload, [server], PREDICTOR_CALLERS, 2.5 if measured else 1, cores)
                 if measured:
                     rounds.append(sample)
             if measured:

@@ -10,12 +10,12 @@ import typer
 from blocksight import services
 from blocksight.cli.options import FingerprintsOption, HistoryOption, ModelOption, PageModelOption
 from blocksight.cli.predictor_process import free_port_pair, predictor_process, shadow_metrics
-from blocksight.cli.settings_flags import settings_flags, to_flags
+from blocksight.cli.settings_flags import IgnoredWorkersOption, settings_flags, to_flags
 from blocksight.core.ports import LOOPBACK
 from blocksight.serving.settings import ServerSettings
 from blocksight_predictor.settings import PredictorSettings, model_location
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
-from blocksight_transformer.settings import PredictorLinkSettings, TransformerSettings
+from blocksight_transformer.settings import PredictorLinkSettings
 
 app = typer.Typer(add_completion=False)
 
@@ -24,12 +24,12 @@ app = typer.Typer(add_completion=False)
 @settings_flags
 def serve(
     server: ServerSettings,
-    transformer: TransformerSettings,
     predictor: PredictorSettings,
     model: ModelOption = None,
     history: HistoryOption = "",
     fingerprints: FingerprintsOption = None,
     page_model: PageModelOption = None,
+    workers: IgnoredWorkersOption = None,
 ) -> None:
     """Run the transformer and a predictor on this machine, until Ctrl-C.
 
@@ -56,7 +56,6 @@ def serve(
     with predictor_process(arguments, http_port):
         services.run_transformer(
             server,
-            transformer,
             link,
             history,
             fingerprints,

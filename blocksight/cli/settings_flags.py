@@ -9,6 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
+IgnoredWorkersOption = Annotated[
+    int | None,
+    typer.Option("--workers", min=0, help="No effect; KServe's controller passes it. Add replicas instead."),
+]
+
 
 def settings_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take settings dataclasses as parameters."""

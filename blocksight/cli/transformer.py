@@ -4,9 +4,9 @@ import typer
 
 from blocksight import services
 from blocksight.cli.options import FingerprintsOption, HistoryOption, PageModelOption
-from blocksight.cli.settings_flags import settings_flags
+from blocksight.cli.settings_flags import IgnoredWorkersOption, settings_flags
 from blocksight.serving.settings import ServerSettings
-from blocksight_transformer.settings import PredictorLinkSettings, TransformerSettings
+from blocksight_transformer.settings import PredictorLinkSettings
 
 app = typer.Typer(add_completion=False)
 
@@ -16,10 +16,10 @@ app = typer.Typer(add_completion=False)
 def transformer(
     link: PredictorLinkSettings,
     server: ServerSettings,
-    settings: TransformerSettings,
     history: HistoryOption = "",
     fingerprints: FingerprintsOption = None,
     page_model: PageModelOption = None,
+    workers: IgnoredWorkersOption = None,
 ) -> None:
     """Turn raw OONI measurements into verdicts, over REST and gRPC.
 
@@ -27,4 +27,4 @@ def transformer(
     unless --history says otherwise.
     """
     services.begin(server)
-    services.run_transformer(server, settings, link, history, fingerprints, page_model)
+    services.run_transformer(server, link, history, fingerprints, page_model)

@@ -87,7 +87,7 @@ def measure_costs(documents: Sequence[bytes], setup: Setup) -> Costs:
         flags = [*predictor_flags(predictor), "--history", scratch / "history" if setup.history else "none"]
         if setup.fingerprints is not None:
             flags += ["--fingerprints", setup.fingerprints]
-        transformer = running.enter_context(service("transformer", "--workers", 1, *flags))
+        transformer = running.enter_context(service("transformer", *flags))
         client = running.enter_context(
             closing(RemoteClassifier(f"http://{LOOPBACK}:{transformer.ports.http}"))
         )

@@ -7,10 +7,10 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from blocksight.core import wire
 from blocksight.core.errors import InvalidInputError, ModelError, TooLargeError
 from blocksight.serving import messages
 from blocksight.serving.contract import MAX_TENSORS, Contract, Declared, check_id
+from blocksight.serving.grpc_views import take_fields
 from blocksight.serving.inference import DecodedRequest, Elements, Output, Reply
 from blocksight.serving.replies import read_output
 from blocksight.serving.tensors import check_count, describe, pack_numbers, read_raw, write_raw
@@ -19,7 +19,6 @@ CONTENT_FIELDS = {"FP32": "fp32_contents", "INT64": "int64_contents", "BYTES": "
 
 _PARSE_WHOLE_BELOW = 1 << 16
 _INPUTS, _RAW_INPUT_CONTENTS, _CONTENTS, _BYTES_CONTENTS = 5, 7, 5, 8
-_ID, _RAW_OUTPUT_CONTENTS = 3, 6
 _MAX_FIELDS = 1024
 _MAX_CACHED_BYTES = 2048
 
@@ -63,16 +62,15 @@ def decode_request(data: bytes, contract: Contract) -> DecodedRequest:
     for index, (name, datatype, _) in enumerate(declared):
         if not raws:
             values[name] = _read_typed(name, datatype, rows, contents[index], elements.get(index))
-        elif contents[index] or index in elements:
+        elif contents[index] or elements.get(index):
             raise InvalidInputError(f"input '{name}' has both contents and raw_input_contents")
         else:
             values[name] = read_raw(name, datatype, rows, raws[index])
 
     outputs = signature.select_outputs([output.name for output in message.outputs[:]])
     timeout = None
-    for parameter in message.parameters[:]:
-        if parameter.key == "timeout":  # In microseconds, as Triton has it.
-            timeout = max(parameter.value.int64_param, parameter.value.uint64_param) / 1e6 or None
+    if parameter := message.parameters.get("timeout"):  # In microseconds, as Triton has it.
+        timeout = max(parameter.int64_param, parameter.uint64_param) / 1e6 or None
     request_id = check_id(message.id)
     return DecodedRequest(
         signature, rows, values, outputs, (), request_id, message.model_name, message.model_version, timeout
@@ -81,7 +79,7 @@ def decode_request(data: bytes, contract: Contract) -> DecodedRequest:
 
 def _read_inputs(encoded: tuple[bytes, ...]) -> tuple[tuple[Declared, ...], list[dict[str, Any]]]:
     """What each input declares, and its typed contents by field."""
-    tensors = [parse(messages.Tensor, each) for each in encoded]
+    tensors = [parse(messages.InferTensor, each) for each in encoded]
     declared = tuple([(tensor.name, tensor.datatype, tuple(tensor.shape[:8])) for tensor in tensors])
     return declared, [
         {field.name: values for field, values in each.contents.ListFields()} for each in tensors
@@ -108,50 +106,31 @@ def _read_typed(
 
 def _parse_in_place(data: bytes, max_rows: int) -> tuple[Any, list[memoryview], dict[int, Elements]]:
     """Take the bulk of a large request as views, and leave protobuf only the small remainder to copy."""
-    (inputs, raws), rest = _take(data, (_INPUTS, _RAW_INPUT_CONTENTS), _MAX_FIELDS)
+    (inputs, raws), rest = take_fields(data, (_INPUTS, _RAW_INPUT_CONTENTS), _MAX_FIELDS)
     if len(inputs) > MAX_TENSORS:
         raise InvalidInputError(f"the request names more than {MAX_TENSORS} inputs or outputs")
     elements: dict[int, Elements] = {}
+    small: list[Sequence[memoryview]] = []
     for index, tensor in enumerate(inputs):
-        (all_contents,), kept = _take(tensor, (_CONTENTS,), MAX_TENSORS)
-        for contents in all_contents:
-            (found,), numbers = _take(contents, (_BYTES_CONTENTS,), max_rows + 1)
-            if found:
-                elements[index] = [*elements.get(index, ()), *found]
-            kept += wire.length_delimited(_CONTENTS, numbers)
-        rest += wire.length_delimited(_INPUTS, kept)
+        (all_contents,), kept = take_fields(tensor, (_CONTENTS,), MAX_TENSORS)
+        parts = [take_fields(contents, (_BYTES_CONTENTS,), max_rows + 1) for contents in all_contents]
+        if parts and not any(numbers for _, numbers in parts):
+            elements[index] = [element for (found,), _ in parts for element in found]
+        small.append(kept if index in elements else [tensor])
     # Parsed numbers and names take many times their size on the wire.
-    if sum(map(len, rest)) > _max_parsed_bytes(max_rows):
+    if sum(len(part) for fields in (rest, *small) for part in fields) > _max_parsed_bytes(max_rows):
         raise TooLargeError(f"the request holds more typed contents or parameters than {max_rows} rows need")
-    return parse(messages.ModelInferRequest, b"".join(rest)), raws, elements
-
-
-def _take(
-    message: bytes | memoryview, numbers: Sequence[int], max_fields: int
-) -> tuple[list[list[memoryview]], list[bytes | memoryview]]:
-    """Split a message into the values of the fields with these numbers, and its others still encoded."""
-    taken: dict[int, list[memoryview]] = {number: [] for number in numbers}
-    rest: list[bytes | memoryview] = []
-    for count, (number, value, encoded) in enumerate(wire.spans(message)):
-        if count == max_fields:
-            raise TooLargeError(f"the request repeats a field more than {max_fields} times")
-        if number in taken and isinstance(value, memoryview):
-            taken[number].append(value)
-        else:
-            rest.append(encoded)
-    return list(taken.values()), rest
+    message = parse(messages.ModelInferRequest, b"".join(rest))
+    message.inputs.extend(map(b"".join, small))
+    return message, raws, elements
 
 
 def encode_reply(model_name: str, request: DecodedRequest, reply: Reply) -> bytes:
     tensors = [reply.outputs[name] for name in request.outputs]
     declared = tuple([(name, *describe(reply.outputs[name])) for name in request.outputs])
-    # A message is its fields in any order, so the part that repeats is encoded once.
-    parts: list[bytes | memoryview] = [_reply_head(model_name, reply.model_version, declared)]
-    if request.id:
-        parts += wire.length_delimited(_ID, [request.id.encode()])
-    for tensor in tensors:
-        parts += wire.length_delimited(_RAW_OUTPUT_CONTENTS, [write_raw(tensor)])
-    return b"".join(parts)
+    rest = messages.ModelInferResponse(id=request.id, raw_output_contents=map(write_raw, tensors))
+    # Two messages joined are one with the fields of both, so the part that repeats is encoded once.
+    return _reply_head(model_name, reply.model_version, declared) + bytes(rest.SerializeToString())
 
 
 @lru_cache(maxsize=512)
@@ -196,4 +175,6 @@ def decode_reply(data: bytes) -> Reply:
 
 
 def _entries(declared: Sequence[Declared]) -> list[Any]:
-    return [messages.Tensor(name=name, datatype=datatype, shape=shape) for name, datatype, shape in declared]
+    return [
+        messages.InferTensor(name=name, datatype=datatype, shape=shape) for name, datatype, shape in declared
+    ]

@@ -100,15 +100,15 @@ class GrpcService:
         return data
 
     async def _server_live(self, context: ServicerContext) -> bytes:
-        return _flag(True)
+        return bytes(messages.ServerLiveResponse(live=True).SerializeToString())
 
     async def _server_ready(self, context: ServicerContext) -> bytes:
-        return _flag(self._plane.why_not_ready() is None)
+        return bytes(messages.ServerReadyResponse(ready=not self._plane.why_not_ready()).SerializeToString())
 
     async def _model_ready(self, context: ServicerContext) -> bytes:
-        request = await self._small_request(messages.ModelRequest, context)
+        request = await self._small_request(messages.ModelReadyRequest, context)
         await self._plane.find_model(request.name, request.version)
-        return await self._server_ready(context)
+        return bytes(messages.ModelReadyResponse(ready=not self._plane.why_not_ready()).SerializeToString())
 
     async def _server_metadata(self, context: ServicerContext) -> bytes:
         self._plane.authenticate(_metadata(context))
@@ -116,7 +116,7 @@ class GrpcService:
 
     async def _model_metadata(self, context: ServicerContext) -> bytes:
         self._plane.authenticate(_metadata(context))
-        request = await self._small_request(messages.ModelRequest, context)
+        request = await self._small_request(messages.ModelMetadataRequest, context)
         metadata = await self._plane.model_metadata(request.name, request.version)
         return bytes(messages.ModelMetadataResponse(**metadata).SerializeToString())
 
@@ -173,7 +173,3 @@ async def _message(context: ServicerContext) -> bytes:
         await asyncio.sleep(_CANCELLATION_LAG_SECONDS)
         raise InvalidInputError("no message arrived")
     return data
-
-
-def _flag(value: bool) -> bytes:
-    return bytes(messages.Flag(value=value).SerializeToString())

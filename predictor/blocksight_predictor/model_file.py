@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from google.protobuf.message import DecodeError
+
 from blocksight.core import model_metadata as keys
-from blocksight.core.errors import InvalidInputError, ModelError
+from blocksight.core.errors import ModelError
+from blocksight.core.protobuf import load_messages
 from blocksight.core.schema import FEATURE_NAMES, TensorSpec
-from blocksight.core.wire import fields
 
 BUNDLED_MODEL = Path(__file__).parent / "model" / "model.onnx"
 
 _DATATYPES = {"tensor(float)": "FP32", "tensor(int64)": "INT64"}
-# Field numbers in onnx.proto. ONNX Runtime does not report opsets, and the images hold no `onnx`.
-_OPSET_IMPORT, _DOMAIN, _VERSION = 8, 1, 2
+# ONNX Runtime does not report opsets, and the images hold no `onnx`.
+_ModelProto = load_messages(Path(__file__).with_name("opsets.binpb"))["ModelProto"]
 _CONVERT_OPSET = (
     'python -c "import onnx, sys; onnx.save(onnx.version_converter.convert_version('
     f'onnx.load(sys.argv[1]), {keys.TARGET_OPSET}), sys.argv[1])" FILE'
@@ -42,16 +44,11 @@ def find_model(path: Path | None) -> Path:
 
 
 def check_opset(content: bytes) -> None:
-    opset = None
     try:
-        for number, value in fields(content):
-            if number == _OPSET_IMPORT and isinstance(value, memoryview):
-                entry = dict(fields(value))
-                if entry.get(_DOMAIN, b"") in (b"", b"ai.onnx"):
-                    opset = entry.get(_VERSION)
-    except InvalidInputError:
+        opsets = {entry.domain: entry.version for entry in _ModelProto.FromString(content).opset_import}
+    except DecodeError:
         raise ModelError("it is not an ONNX model, or it is cut short") from None
-    if not isinstance(opset, int):
+    if not (opset := opsets.get("") or opsets.get("ai.onnx")):
         raise ModelError("it is not an ONNX model, or it declares no opset for the default domain")
     if opset not in keys.SUPPORTED_OPSETS:
         raise ModelError(

@@ -1,18 +1,21 @@
 """Whatever bytes arrive, a decoder returns a request that fits its signature or raises InvalidInputError."""
 
 import json
+import subprocess
+import sys
 import tracemalloc
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blocksight.core import wire
 from blocksight.core.errors import InvalidInputError, ModelError
 from blocksight.serving import grpc_codec, rest_codec
 from blocksight.serving.contract import FEATURES, MEASUREMENTS, Contract
+from blocksight.serving.grpc_views import take_fields
 from blocksight.serving.json_strings import JsonStrings, unquote
 from blocksight.serving.replies import read_rest_reply
 from blocksight.serving.tensors import feature_tensors
@@ -171,7 +174,17 @@ def test_a_million_tiny_elements_never_become_objects(bomb):
 @given(st.binary(max_size=40))
 def test_walking_a_message_accounts_for_every_byte(data):
     with suppress(InvalidInputError):
-        assert b"".join(encoded for _, _, encoded in wire.spans(data)) == data
+        assert b"".join(take_fields(data, (), 40)[1]) == data
+
+
+@pytest.mark.parametrize(
+    "proto", ["blocksight/serving/v2.proto", "predictor/blocksight_predictor/opsets.proto"]
+)
+def test_the_generated_messages_are_current(proto, tmp_path):
+    source = Path(__file__).parents[2] / proto
+    protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I", source.parent]
+    subprocess.run([*protoc, f"--descriptor_set_out={tmp_path / 'set'}", source.name], check=True)
+    assert (tmp_path / "set").read_bytes() == source.with_suffix(".binpb").read_bytes()
 
 
 @given(changes=edits)

@@ -35,8 +35,7 @@ def test_sigterm_loses_no_accepted_request(hop):
         service = predictor = running.enter_context(services.gated_predictor(*slow_drain))
         inputs = v2.features()
         if hop:
-            options = (*slow_drain, "--workers", 2)
-            service = running.enter_context(services.transformer(predictor, *options, protocol=hop))
+            service = running.enter_context(services.transformer(predictor, *slow_drain, protocol=hop))
             inputs = v2.measurements(EXAMPLE_MEASUREMENT)
         pool = running.enter_context(ThreadPoolExecutor(2 * EACH + 2))
         channel = running.enter_context(v2.channel(service))

@@ -1,10 +1,8 @@
-"""The transformer's worker processes and its history store, when they fail."""
+"""The transformer's examining thread, and its history store when that fails."""
 
 import asyncio
 import json
-import re
 import sqlite3
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -12,15 +10,11 @@ import numpy as np
 import psutil
 import pytest
 
-from blocksight.core.cpus import usable_cpus
-from blocksight_transformer import examiner as examiner_module
 from blocksight_transformer.examiner import Examiner
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
-from blocksight_transformer.fingerprints import load_fingerprints
 from blocksight_transformer.pipeline import Pipeline
 from support import services, v2
 from support.polling import wait_until
-from support.pools import pool_workers
 
 SEEN_BEFORE = v2.NAMES.index("probe_asn_seen_before")
 
@@ -40,84 +34,20 @@ def features_of(service, document):
     return v2.infer(service, "grpc", v2.measurements(document), outputs=["features"]).outputs["features"][0]
 
 
-def examined(pipeline, folder, documents, describe=False):
-    examiner = Examiner(pipeline, 2, folder)
-    try:
-        return asyncio.run(examiner.examine(documents, describe))
-    finally:
-        examiner.close()
-
-
-def test_processes_read_as_the_pipeline_does():
+def test_the_thread_reads_as_the_pipeline_does():
     sizes = [9_000_000, *[0] * 450, 4_000_000, 4_000_000, 0]
     documents = [*(dated(1, str(number)) + b" " * size for number, size in enumerate(sizes)), b""]
-    assert repr(examined(Pipeline(), None, documents)) == repr(Pipeline().examine(documents))
+    with closing(Examiner(Pipeline())) as examiner:
+        for describe in (False, True):
+            rows = asyncio.run(examiner.examine(documents, describe))
+            assert repr(rows) == repr(Pipeline().examine(documents, describe))
 
 
-def test_processes_describe_hops_when_asked():
-    documents = [dated(1)] * 300
-    assert repr(examined(Pipeline(), None, documents, True)) == repr(Pipeline().examine(documents, True))
-
-
-@pytest.mark.parametrize("still_there", [True, False])
-def test_processes_use_the_fingerprints_that_the_server_started_with(shared_data, tmp_path, still_there):
-    folder = shared_data / "fingerprints"
-    pipeline = Pipeline(fingerprints=load_fingerprints(folder))
-    documents = [file.read_bytes() for file in sorted((shared_data / "scenarios").glob("*.json"))]
-    expected = repr(pipeline.examine(documents))
-    assert expected != repr(Pipeline().examine(documents))
-    assert repr(examined(pipeline, folder if still_there else tmp_path, documents)) == expected
-
-
-def test_a_stuck_thread_holds_up_neither_later_rows_nor_closing(monkeypatch):
-    stuck, release = threading.Event(), threading.Event()
-
-    def examine(_, documents, describe):
-        if b"stuck" in documents:
-            stuck.set()
-            release.wait(60)
-        return documents
-
-    async def scenario():
-        examiner = Examiner(Pipeline(), 1, None)
-        first = asyncio.create_task(examiner.examine([b"stuck"]))
-        await asyncio.to_thread(stuck.wait)
-        assert await examiner.examine([b"later"] * 1000) == [b"later"] * 1000
-        examiner.close()
-        await asyncio.sleep(0.01)
-        assert not first.done()
-        release.set()
-        await first
-
-    monkeypatch.setattr(Pipeline, "examine", examine)
-    monkeypatch.setattr(examiner_module, "_STUCK_SECONDS", 0.05)
-    asyncio.run(scenario())
-
-
-def test_a_worker_gives_up_on_a_row_that_never_ends(monkeypatch):
-    def examine(_, documents, describe):
-        return [re.match(rb"(a+)+$", document)[0] for document in documents]
-
-    monkeypatch.setattr(Pipeline, "examine", examine)
-    monkeypatch.setattr(examiner_module, "_ROW_CPU_SECONDS", 0.1)
-    chunk = examiner_module._Chunk([b"a", b"a" * 99 + b"!", b"aa"])
-    before, endless, after = examiner_module._examine_in_worker(chunk, Pipeline())
-    assert (before, after) == (b"a", b"aa") and "CPU time" in endless.cause
-
-
-def test_workers_are_capped_replaced_and_never_orphaned(predictor):
-    inputs = v2.measurements(*[EXAMPLE_MEASUREMENT] * 500)
-    count = min(usable_cpus(), 4)
+def test_the_controllers_workers_flag_starts_no_process(predictor):
     with services.transformer(predictor, "--workers", 64) as transformer:
-        pid = transformer.process.pid
-        wait_until(lambda: len(pool_workers(pid)) == count - 1, "the workers to start")
-        for worker in pool_workers(pid):
-            worker.kill()
-        for encoding in v2.ENCODINGS:
-            assert v2.infer(transformer, encoding, inputs).outputs["verdict"].tolist() == ["blocked"] * 500
-        workers = psutil.Process(pid).children()
-        transformer.kill()
-        wait_until(lambda: not any(map(services.is_alive, workers)), "the workers to end")
+        reply = v2.infer(transformer, "grpc", v2.measurements(*[EXAMPLE_MEASUREMENT] * 500))
+        assert reply.outputs["verdict"].tolist() == ["blocked"] * 500
+        assert not psutil.Process(transformer.process.pid).children()
 
 
 def test_kill_9_leaves_history_whole(predictor, tmp_path):

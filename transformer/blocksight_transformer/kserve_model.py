@@ -59,12 +59,10 @@ class Transformer(ServedModel):
     default_bytes_in_flight = 96 * MIB
     concurrent_grpc_reads = 2
 
-    def __init__(
-        self, name: str, pipeline: Pipeline, examiner: Examiner, predictor: PredictorClient, max_rows: int
-    ) -> None:
+    def __init__(self, name: str, pipeline: Pipeline, predictor: PredictorClient, max_rows: int) -> None:
         super().__init__(name)
         self._pipeline = pipeline
-        self._examiner = examiner
+        self._examiner = Examiner(pipeline)
         self._predictor = predictor
         self._max_rows = max_rows
         self._history_threads = ThreadPoolExecutor(_HISTORY_THREADS, "history")

@@ -5,23 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from blocksight.core.cpus import usable_cpus
 from blocksight.serving.settings import setting
-
-# The process that receives requests cannot feed more than this.
-MAX_WORKERS = 4
-
-
-@dataclass(frozen=True)
-class TransformerSettings:
-    workers: int = setting(
-        1, f"CPUs that read measurements, at most the usable ones and at most {MAX_WORKERS}.", min=0
-    )
-
-    @property
-    def usable_workers(self) -> int:
-        # The controller passes containerConcurrency here, where 0 means no limit.
-        return min(self.workers or MAX_WORKERS, MAX_WORKERS, usable_cpus())
 
 
 @dataclass(frozen=True)

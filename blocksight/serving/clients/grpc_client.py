@@ -43,11 +43,15 @@ class GrpcClient:
         return grpc_codec.decode_reply(await self._call("ModelInfer", request, options))
 
     async def check_ready(self, options: CallOptions) -> None:
-        if not (await self._ask("ModelReady", messages.Flag, options)).value:
+        request = messages.ModelReadyRequest(name=options.model_name).SerializeToString()
+        reply = await self._call("ModelReady", request, options)
+        if not grpc_codec.parse(messages.ModelReadyResponse, reply).ready:
             raise UnavailableError("it has no model, or is shutting down")
 
     async def versions(self, options: CallOptions) -> list[str]:
-        return list((await self._ask("ModelMetadata", messages.ModelMetadataResponse, options)).versions)
+        request = messages.ModelMetadataRequest(name=options.model_name).SerializeToString()
+        reply = await self._call("ModelMetadata", request, options)
+        return list(grpc_codec.parse(messages.ModelMetadataResponse, reply).versions)
 
     def look_for_other_pods(self) -> None:
         """A connected channel never resolves its name again. The old one closes after its last call."""
@@ -66,10 +70,6 @@ class GrpcClient:
         else:
             self._channel = grpc.aio.insecure_channel(target, options)
         self._opened = time.monotonic()
-
-    async def _ask(self, method: str, reply_type: Any, options: CallOptions) -> Any:
-        request = messages.ModelRequest(name=options.model_name).SerializeToString()
-        return grpc_codec.parse(reply_type, await self._call(method, request, options))
 
     async def _call(self, method: str, request: bytes, options: CallOptions) -> bytes:
         channel = self._channel  # Held, so that it outlives its replacement for as long as this call does.

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from blocksight.bulk.pool import ProcessPool
 from blocksight.core.errors import UnavailableError
 from blocksight_transformer.pages import model
 from blocksight_transformer.pipeline import Pipeline
-from blocksight_transformer.pool import ProcessPool
 from support.polling import wait_until
 from support.pools import die_unless_marked, hang, page_model_version, pool_workers
 from support.services import is_alive
@@ -18,7 +18,7 @@ from support.services import is_alive
 SCRIPT = """
 from pathlib import Path
 from blocksight_transformer.pipeline import Pipeline
-from blocksight_transformer.pool import ProcessPool
+from blocksight.bulk.pool import ProcessPool
 from support.pools import hang
 
 print("started", flush=True)
