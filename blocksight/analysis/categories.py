@@ -1,6 +1,5 @@
 """Sites' categories, from a copy of Citizen Lab's test lists (github.com/citizenlab/test-lists)."""
 
-import csv
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -11,8 +10,10 @@ from urllib.parse import urlsplit
 
 from blocksight.core.errors import InvalidInputError
 from blocksight.core.hosts import parse_url
+from blocksight.core.tables.read import read_table, text_lines
 
 _GLOBAL = "GLOBAL"
+_COLUMNS = {"url", "category_code"}
 _LIST_NAME = re.compile(r"(global|[a-z]{2})\.csv", re.IGNORECASE)
 
 
@@ -60,7 +61,7 @@ def read_categories(folder: Path) -> Categories:
 def _read_list(path: Path) -> dict[str, _Listing]:
     votes: dict[str, Counter[_Listing]] = defaultdict(Counter)
     for row in _rows(path):
-        text, code = row["url"], row["category_code"].upper()
+        text, code = row.get("url", ""), row.get("category_code", "").upper()
         if code and (url := parse_url(text if "://" in text else f"http://{text}")):
             category = Category(code, row.get("category_description") or code)
             front_page = urlsplit(url.text).path in ("", "/")
@@ -71,9 +72,10 @@ def _read_list(path: Path) -> dict[str, _Listing]:
 
 
 def _rows(path: Path) -> Iterator[dict[str, str]]:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
-        reader = csv.DictReader(stream, restval="")
-        if not {"url", "category_code"} <= set(reader.fieldnames or []):
-            raise InvalidInputError(f"{path} needs the columns 'url' and 'category_code'")
-        for row in reader:
-            yield {name: value.strip() for name, value in row.items() if name}
+    with path.open("rb") as stream:
+        try:
+            if not (table := read_table(text_lines(stream), _COLUMNS.issubset, _COLUMNS)):
+                raise InvalidInputError("a test list needs the columns 'url' and 'category_code'")
+            yield from (row for _, row in table.rows)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{path}: {error}") from None

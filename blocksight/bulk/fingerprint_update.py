@@ -1,6 +1,5 @@
 """Downloads OONI's fingerprint files, and replaces the old ones only with a pair that loads."""
 
-import csv
 import io
 import tempfile
 from contextlib import ExitStack
@@ -11,6 +10,7 @@ import httpx
 
 from blocksight.core.atomic import atomic_path
 from blocksight.core.errors import InvalidInputError, UnavailableError
+from blocksight.core.tables.read import read_table, text_lines
 from blocksight_transformer.fingerprints import FILE_NAMES, load_fingerprints
 
 MAX_FILE_BYTES = 32 * 2**20
@@ -87,10 +87,10 @@ def _validate(contents: dict[str, bytes]) -> str:
 
 def _count_rows(name: str, content: bytes) -> int:
     """A file that is empty or ends in mid-row would load, and silently find fewer blocks."""
-    header, *rows = (row for row in csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=None)) if row)
-    if not rows:
+    table = read_table(text_lines(io.BytesIO(content)), lambda names: "pattern" in names, ())
+    if not table or not (rows := [cells for _, cells in table.rows]):
         raise InvalidInputError(f"{name} holds no fingerprints.")
-    if len(rows[-1]) < len(header) and not content.endswith(b"\n"):
+    if table.names[-1] not in rows[-1] and not content.endswith(b"\n"):
         raise InvalidInputError(f"{name} is cut off in its last row.")
     return len(rows)
 

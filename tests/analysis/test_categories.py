@@ -60,3 +60,11 @@ def test_a_wrong_folder_or_file_is_named(repository):
     (repository / "lists" / "it.csv").write_text("address,kind\na,b\n")
     with pytest.raises(InvalidInputError, match=r"it\.csv.*category_code"):
         read_categories(repository)
+
+
+def test_a_list_that_a_spreadsheet_saved(repository):
+    expected = read_categories(repository)
+    for path in (repository / "lists" / name for name in LISTS):
+        text = path.read_text("utf-8").replace(",", ";").replace("url;category_code", "URL;Category Code")
+        path.write_text(f"Our copy\n\n{text}\n;;\n", "utf-16")
+    assert read_categories(repository) == expected

@@ -1,1 +1,1 @@
-"""Tables as people and spreadsheets save them. Results and label files are both read this way."""
+"""Tables as people and spreadsheets save them. Every CSV file that a user gives is read this way."""

@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 import webencodings
 
 from blocksight.core.errors import InvalidInputError
-from blocksight.core.tables.cells import unguard
+from blocksight.core.tables.cells import guard, unguard
 
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
@@ -42,9 +42,15 @@ def field_name(heading: str) -> str:
 
 
 def read_table(
-    lines: Iterable[str], is_header: Callable[[list[str]], bool], known: Collection[str]
+    lines: Iterable[str],
+    is_header: Callable[[list[str]], bool],
+    known: Collection[str],
+    verbatim: Collection[str] = (),
 ) -> Table | None:
-    """None if none of the first lines is the header. No name in `known` may head two columns."""
+    """None if none of the first lines is the header. No name in `known` may head two columns.
+
+    Cells in the columns `verbatim` keep their outer spaces, unless the header shows that cells are padded.
+    """
     lines = iter(lines)
     for number, line in enumerate(islice(lines, _LINES_ABOVE_HEADER), 1):
         start = line[:_MAX_HEADER_CHARACTERS]
@@ -54,15 +60,16 @@ def read_table(
             if is_header(names):
                 if repeated := sorted(name for name in known if names.count(name) > 1):
                     raise InvalidInputError(f"line {number} has more than one column named {repeated[0]!r}")
-                return Table(names, delimiter, _rows(lines, number, delimiter, names))
+                exact = () if f"{delimiter} " in start else verbatim
+                return Table(names, delimiter, _rows(lines, number, delimiter, names, exact))
     return None
 
 
 def _rows(
-    lines: Iterator[str], header_line: int, delimiter: str, names: list[str]
+    lines: Iterator[str], header_line: int, delimiter: str, names: list[str], verbatim: Collection[str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
     csv.field_size_limit(_MAX_CELL_CHARACTERS)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=not verbatim, strict=True)
     place = f"line {header_line + 1}"
     try:
         for row in reader:
@@ -72,7 +79,11 @@ def _rows(
                     f"{place} has more cells than the header; put values that hold {delimiter!r} in quotes"
                 )
             if any(cells) and not _repeats_header(cells, names):
-                yield place, dict(zip(names, cells, strict=False))
+                fields = dict(zip(names, cells, strict=False))
+                for name in fields.keys() & verbatim:
+                    cell = row[names.index(name)]
+                    fields[name] = cell[1:] if guard(cell[1:]) == cell else cell
+                yield place, fields
             place = f"line {header_line + reader.line_num + 1}"
     except csv.Error as error:
         raise InvalidInputError(f"{place}: a quotation mark is misplaced or never closed ({error})") from None

@@ -1,6 +1,11 @@
+import pickle
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from blocksight.core.errors import InvalidInputError
+from blocksight.core.results.write import write_csv
 from blocksight_transformer.fingerprints import load_fingerprints
 from support.measurements import ARTICLE, ELSEWHERE, NOTICE, SIGNED, control, fetch, measurement, query
 
@@ -52,11 +57,54 @@ def test_a_provinces_pattern_of_two_lines_matches(judge, fingerprint_folder, lin
     assert "two_lines" in judge(page(f"<hr>{line_end}<i>7</i>"), fingerprints=True).reason
 
 
-def test_an_unknown_scope_is_reported(fingerprint_folder, caplog):
-    with (fingerprint_folder / "fingerprints_http.csv").open("a") as file:
-        file.write("new,town,body,contains,abc,5,XA\n")
-    load_fingerprints(fingerprint_folder)
-    assert "'town' is unknown" in caplog.text
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ("town,body,contains,abc", "'town' is unknown"),
+        ("nat,title,contains,abc", "'title' is unknown"),
+        ("nat,body,contains, ", "no pattern"),
+        ("nat,body,regexp,a*", "matches an empty text"),
+        ("nat,dns,full,10100200100", "neither an address nor a host name"),
+        ("nat,body,contains,gesperrt f\xfcr", "save the file as CSV in UTF-8"),
+    ],
+)
+def test_a_fingerprint_that_cannot_be_used_is_named(fingerprint_folder, caplog, cells, cause):
+    before = load_fingerprints(fingerprint_folder).version
+    with (fingerprint_folder / "fingerprints_http.csv").open("a", encoding="cp1252") as file:
+        file.write(f"mine,{cells},5,XA\n")
+    assert load_fingerprints(fingerprint_folder).version == before
+    [warning] = caplog.messages
+    assert "line 8 ('mine') is not used" in warning and cause in warning
+
+
+def test_a_spreadsheets_copy_is_the_same_set(fingerprint_folder):
+    before = load_fingerprints(fingerprint_folder).version
+    for path in fingerprint_folder.iterdir():
+        header, rows = path.read_text().replace(",", ";").split("\n", 1)
+        rows = rows.replace(";nat;", ";NAT;").replace(";full;", ";Full;").replace(";XA", ";xa")
+        path.write_text(f"Our list\n\n{header.replace('_', ' ').title()}\n;;\n{rows}", "utf-16")
+    assert load_fingerprints(fingerprint_folder).version == before
+
+
+@given(st.text(" '=,;\"a\n", min_size=1).filter(str.strip))
+def test_a_pattern_keeps_its_spaces_and_quotes(tmp_path_factory, pattern):
+    path = tmp_path_factory.getbasetemp() / "mine.csv"
+    header = ["name", "scope", "location_found", "pattern_type", "pattern"]
+    write_csv(header, [["mine", "isp", "body", "full", pattern]], path)
+    assert load_fingerprints(path).match("body", pattern).name == "mine"
+
+
+def test_further_files_in_the_folder_count_and_reach_other_processes(fingerprint_folder, caplog):
+    (fingerprint_folder / "mine.csv").write_text(
+        "name,scope,location_found,pattern_type,pattern\nstop,isp,redirect_host,full,Stop.example.\n"
+    )
+    (fingerprint_folder / "notes.csv").write_text("who,what\n")
+    fingerprints = pickle.loads(pickle.dumps(load_fingerprints(fingerprint_folder)))
+    assert [each.name for each in fingerprints.in_response({"location": "http://stop.example/?a"})] == [
+        "stop"
+    ]
+    assert fingerprints.in_response({"location": "http://stop.example.org/"}) == []
+    assert fingerprints.sinkhole(["62.40.50.60"]) and "notes.csv is not used" in caplog.text
 
 
 def test_a_sinkhole_convicts_unless_the_control_gets_it_too(judge):
@@ -79,7 +127,7 @@ def test_the_version_follows_the_content_not_the_line_endings(fingerprint_folder
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("x,nat,body,regexp,(,5,", "line 8 has a bad regular expression"), ("x,nat,body,glob,a,5,", "'glob'")],
+    [("x,nat,body,regexp,(,5,", r"line 8 \('x'\) has a bad regular"), ("x,nat,body,glob,a,5,", "'glob'")],
 )
 def test_a_bad_line_is_named(fingerprint_folder, line, cause):
     path = fingerprint_folder / "fingerprints_http.csv"
@@ -92,5 +140,5 @@ def test_a_missing_or_foreign_file_is_named(tmp_path):
     with pytest.raises(InvalidInputError, match=r"fingerprints_http\.csv.*fingerprints update"):
         load_fingerprints(tmp_path)
     (tmp_path / "fingerprints_http.csv").write_text("<html>Not found</html>")
-    with pytest.raises(InvalidInputError, match="lacks the comma-separated columns"):
+    with pytest.raises(InvalidInputError, match="lacks the columns"):
         load_fingerprints(tmp_path)
