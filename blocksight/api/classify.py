@@ -1,6 +1,5 @@
 """Classifies and explains measurements."""
 
-import io
 import json
 import os
 import sys
@@ -17,7 +16,6 @@ from blocksight.bulk.run import RunStats, classify_sources
 from blocksight.core.errors import InvalidInputError
 from blocksight.core.files import Damage, Entry
 from blocksight.core.files.envelopes import unwrap
-from blocksight.core.files.layers import Layer, as_utf8
 from blocksight.core.files.sources import find_sources
 from blocksight.core.result import Result
 from blocksight.core.results.write import arrow_table
@@ -155,7 +153,7 @@ def _entry(document: object) -> Entry:
     if isinstance(document, os.PathLike) or (isinstance(document, str) and os.path.exists(document)):
         raise TypeError("this takes measurements; for files use classify_paths")
     if isinstance(document, bytes | bytearray | memoryview):
-        document = as_utf8(Layer(io.BytesIO(document).read)).readall()
+        document = str(document, json.detect_encoding(bytes(document[:4])), "replace")
     elif not isinstance(document, str):
         document = json.dumps(dict(document) if isinstance(document, Mapping) else document, default=str)
     data = document.encode(errors="replace") if isinstance(document, str) else document

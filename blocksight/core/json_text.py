@@ -24,36 +24,26 @@ def repair(text: bytes | bytearray | memoryview, infinity: bytes | None = None) 
     `infinity` is a number to write for Infinity instead, which keeps its sign. Other faults stay as they
     are, for the decoder to name. Call this once a decoder has refused the text: it costs a few decodings.
     """
-    return Repairer(infinity).feed(text)
+    repaired, in_string = io.BytesIO(), False
+    for found in _BLOCK.finditer(text):
+        block = found[0].decode(errors="replace").encode()
+        block = block.replace(b"\\\\", _BACKSLASH).replace(b'\\"', _QUOTE)
+        if b"\\ud" in block or b"\\uD" in block:
+            block = _LONE_SURROGATE.sub(rb"\\ufffd", block)
+        if b"NaN" in block or b"Infinity" in block or BOM_UTF8 in block:
+            block = _repair_outside_strings(block, in_string, infinity)
+        in_string ^= block.count(b'"') % 2 == 1
+        repaired.write(block.replace(_QUOTE, b'\\"').replace(_BACKSLASH, b"\\\\"))
+    return repaired.getvalue()
 
 
-class Repairer:
-    """Repairs a text that comes in parts. A part must not end inside an escape, a character or a word."""
-
-    def __init__(self, infinity: bytes | None = None) -> None:
-        self._infinity = infinity
-        self._in_string = False
-
-    def feed(self, part: bytes | bytearray | memoryview) -> bytes:
-        repaired = io.BytesIO()
-        for found in _BLOCK.finditer(part):
-            block = found[0].decode(errors="replace").encode()
-            block = block.replace(b"\\\\", _BACKSLASH).replace(b'\\"', _QUOTE)
-            if b"\\ud" in block or b"\\uD" in block:
-                block = _LONE_SURROGATE.sub(rb"\\ufffd", block)
-            if b"NaN" in block or b"Infinity" in block or BOM_UTF8 in block:
-                block = self._repair_outside_strings(block)
-            self._in_string ^= block.count(b'"') % 2 == 1
-            repaired.write(block.replace(_QUOTE, b'\\"').replace(_BACKSLASH, b"\\\\"))
-        return repaired.getvalue()
-
-    def _repair_outside_strings(self, block: bytes) -> bytes:
-        parts = block.split(b'"')
-        outside = slice(int(self._in_string), None, 2)
-        if not parts[outside]:
-            return block
-        bare = b'"'.join(parts[outside]).replace(BOM_UTF8, b"").replace(b"NaN", b"null")
-        if self._infinity is None:
-            bare = bare.replace(b"-Infinity", b"null")
-        parts[outside] = bare.replace(b"Infinity", self._infinity or b"null").split(b'"')
-        return b'"'.join(parts)
+def _repair_outside_strings(block: bytes, in_string: bool, infinity: bytes | None) -> bytes:
+    parts = block.split(b'"')
+    outside = slice(int(in_string), None, 2)
+    if not parts[outside]:
+        return block
+    bare = b'"'.join(parts[outside]).replace(BOM_UTF8, b"").replace(b"NaN", b"null")
+    if infinity is None:
+        bare = bare.replace(b"-Infinity", b"null")
+    parts[outside] = bare.replace(b"Infinity", infinity or b"null").split(b'"')
+    return b'"'.join(parts)

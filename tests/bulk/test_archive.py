@@ -49,9 +49,8 @@ def stocked():
         bucket.put_hour("2026010100", "IR", ROWS[:1], test="telegram")
         bucket.put("jsonl/webconnectivity/BY/20201020/00/old.jsonl.gz", gzip.compress(json_lines(ROWS[:2])))
         bucket.put("raw/20201021/00/BY/webconnectivity/alone.tar.gz", postcan(ROWS[2:3]))
-        bucket.put(
-            "raw/20201022/00/BY/webconnectivity/cut.jsonl.gz", gzip.compress(json_lines(ROWS[:4]))[:-5]
-        )
+        cut = gzip.compress(json_lines([*ROWS[:4], {"padding": "x" * 100_000}]))[:-5]
+        bucket.put("raw/20201022/00/BY/webconnectivity/cut.jsonl.gz", cut)
         yield bucket
 
 
@@ -101,7 +100,7 @@ def test_both_layouts_a_lone_tar_and_a_cut_file():
         "classify", "--country", "BY", "--since", "2020-10-20", "--until", "2020-10-23", status=1
     )
     assert [line["input"] for line in parse(output)] == [row["input"] for row in ROWS[:3] + ROWS[:4]]
-    assert "s3://ooni-data-eu-fra/raw/20201022/00/BY/webconnectivity/cut.jsonl.gz: line 5" in summary
+    assert "s3://ooni-data-eu-fra/raw/20201022/00/BY/webconnectivity/cut.jsonl.gz: after line 4" in summary
 
 
 def test_errors_and_dropped_connections_are_retried(bucket, expected):

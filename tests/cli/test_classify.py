@@ -50,11 +50,11 @@ def test_every_row_gets_its_line_in_order():
 
 
 def test_a_cut_file_is_named_and_the_run_goes_on(tmp_path):
-    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(json_lines([BLOCKED] * 3))[:-6])
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(json_lines([BLOCKED] * 3 + [PADDED]))[:-6])
     (tmp_path / "b.tar.gz").write_bytes(postcan([BLOCKED]))
     output, summary = run("classify", tmp_path, status=1)
     assert [line["measurement_uid"] for line in parse(output)] == [None, None, None, "uid-0"]
-    assert "a.jsonl.gz: line 4: the gzip data is cut short" in summary
+    assert "a.jsonl.gz: after line 3: the compressed data is cut short" in summary
 
 
 def test_real_data_and_scenarios_all_get_a_verdict(shared_data):

@@ -16,18 +16,8 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     """Why the row was not read, if it is past a limit. The document is then `{}`."""
 
 
-class Refused(msgspec.Struct, frozen=True, gc=False):
-    """Stands for a row that is past a limit. The rows after it are still read."""
-
-    cause: str
-
-    @classmethod
-    def too_large(cls) -> "Refused":
-        return cls(f"The row is larger than {MAX_ROW_BYTES >> 20} MiB.")
-
-
 class Damage(msgspec.Struct, frozen=True, gc=False):
-    """Where a file could not be read, and why. Every whole row before that place has been yielded."""
+    """Where a file could not be read, and why. The rows before that place have been yielded."""
 
     source: str
     place: str

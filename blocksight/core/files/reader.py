@@ -1,16 +1,16 @@
 """Reads files, folders and standard input."""
 
+import io
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from blocksight.core.files.entry import Damage, Entry, Skipped
-from blocksight.core.files.layers import Layer
 from blocksight.core.files.sources import STANDARD_INPUT, Source, find_sources
 from blocksight.core.files.unpack import Item, unpack
 
@@ -42,21 +42,32 @@ def read_source(source: Source, on_bytes: OnBytes | None = None) -> Iterator[Ite
 
 
 def _read_file(source: Source, on_bytes: OnBytes | None) -> Iterator[Item]:
-    def read(size: int) -> bytes:
-        data: bytes = file.read1(size)
-        if on_bytes:
-            on_bytes(len(data))
-        return data
-
     try:
-        with _open(source.path) as file:
-            yield from unpack(source.name, Layer(read), required=source.required)
+        with (
+            nullcontext(sys.stdin.buffer)
+            if source.path == STANDARD_INPUT
+            else open(source.path, "rb") as file
+        ):
+            counted = io.BufferedReader(_Counted(file, on_bytes))
+            yield from unpack(source.name, counted, required=source.required)
     except OSError as error:
         yield Damage(source.name, "", error.strerror or "it cannot be read")
 
 
-def _open(path: str) -> AbstractContextManager[Any]:
-    return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb")
+class _Counted(io.RawIOBase):
+    """Each read is filled, so that a pipe too shows enough of its start to tell its form."""
+
+    def __init__(self, file: Any, on_bytes: OnBytes | None) -> None:
+        self._file, self._on_bytes = file, on_bytes
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size: int = self._file.readinto(buffer)
+        if self._on_bytes:
+            self._on_bytes(size)
+        return size
 
 
 class _Heading(msgspec.Struct, gc=False):

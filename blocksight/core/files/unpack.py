@@ -1,112 +1,142 @@
-"""Peels one file's layers (compression, tar, encoding, JSON layout, envelope) down to its rows."""
+"""Peels one file's layers (compression, tar, JSON layout, envelope) down to its rows."""
 
-from collections.abc import Iterator
+import tarfile
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import PurePosixPath
+from typing import Any, BinaryIO
 
-from blocksight.core.files.entry import (
-    MAX_ROW_BYTES,
-    BrokenStreamError,
-    Damage,
-    Entry,
-    NotJsonError,
-    Refused,
-    Skipped,
-)
+import lz4.frame
+from isal import igzip, isal_zlib
+
+from blocksight.core.files.entry import MAX_ROW_BYTES, BrokenStreamError, Damage, Entry, NotJsonError, Skipped
 from blocksight.core.files.envelopes import unwrap
 from blocksight.core.files.json_rows import NOT_JSON, split_documents
-from blocksight.core.files.layers import Layer, as_utf8, decompressed
-from blocksight.core.files.tar_members import is_tar, tar_members
 
 Item = Entry | Damage | Skipped
+Stream = Any
+"""A buffered binary file, with `peek` and `read1`."""
 
+# A read that meets damage loses its output. Larger reads are no faster.
+_READ_BYTES = 32 * 1024
 _MAX_LAYERS = 6
+_DECOMPRESSORS: dict[bytes, Callable[..., Stream]] = {
+    b"\x1f\x8b": igzip.open,
+    b"\x04\x22\x4d\x18": lz4.frame.open,
+}
+# lz4 raises RuntimeError.
+_FAULTS: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, RuntimeError)
 _ZIP_START = b"PK\x03\x04"
 _PACKED_SUFFIXES = (".gz", ".tgz", ".lz4", ".tar")
 _PROMISING_SUFFIXES = {".json", ".jsonl", ".ndjson", ".post", ".tar", ".tgz"}
 _NOTES_SUFFIXES = {".md5", ".sha1", ".sha256", ".sha512", ".asc", ".sig", ".txt", ".log", ".csv", ".md"}
 
 
-def unpack(source: str, file: Layer, *, required: bool) -> Iterator[Item]:
+def unpack(source: str, file: Stream, *, required: bool, depth: int = 0) -> Iterator[Item]:
     """Yield a file's rows. One that holds no JSON is damage if `required` or so named, and else skipped."""
+    last = ""
     try:
-        yield from _peel(source, file, 0)
+        for item in _contents(source, file, depth):
+            if isinstance(item, Entry) and item.source == source:
+                last = f"after {item.place}"
+            yield item
     except BrokenStreamError as error:
-        yield _failure(source, error, required)
+        suffixes = PurePosixPath(source.lower()).suffixes
+        promised = _PROMISING_SUFFIXES.intersection(suffixes) and suffixes[-1] not in _NOTES_SUFFIXES
+        unrelated = isinstance(error, NotJsonError) and not (required or promised)
+        yield Skipped(source) if unrelated else Damage(source, error.place or last, error.cause)
+    except _FAULTS as error:
+        yield Damage(source, last, _cause(error))
 
 
-def _failure(source: str, error: BrokenStreamError, required: bool) -> Damage | Skipped:
-    suffixes = PurePosixPath(source.lower()).suffixes
-    promised = _PROMISING_SUFFIXES.intersection(suffixes) and suffixes[-1] not in _NOTES_SUFFIXES
-    if isinstance(error, NotJsonError) and not (required or promised):
-        return Skipped(source)
-    return Damage(source, error.place, error.cause)
+def _cause(error: Exception) -> str:
+    if isinstance(error, EOFError):
+        return "the compressed data is cut short"
+    return getattr(error, "strerror", None) or "the compressed data is corrupt"
 
 
-def _peel(source: str, layer: Layer, depth: int) -> Iterator[Item]:
-    """If the layer broke, that is the cause to name, at the place where its reader stopped."""
-    try:
-        yield from _contents(source, layer, depth)
-    except BrokenStreamError as error:
-        if layer.fault:
-            raise BrokenStreamError(layer.fault, error.place) from error
-        raise
-    if layer.fault:
-        raise BrokenStreamError(layer.fault)
-
-
-def _contents(source: str, layer: Layer, depth: int) -> Iterator[Item]:
+def _contents(source: str, stream: Stream, depth: int) -> Iterator[Item]:
+    head = stream.peek(tarfile.BLOCKSIZE)
     if depth > _MAX_LAYERS:
         raise BrokenStreamError(f"it is packed more than {_MAX_LAYERS} layers deep")
-    if depth == 0 and source.endswith(_PACKED_SUFFIXES) and not layer.head(1):
+    if depth == 0 and source.endswith(_PACKED_SUFFIXES) and not head:
         raise BrokenStreamError("the file is empty")
-    if inner := decompressed(layer):
-        yield from _peel(source, inner, depth + 1)
-    elif is_tar(layer):
-        yield from _members(source, layer, depth + 1)
-    elif layer.head(len(_ZIP_START)) == _ZIP_START:
+    if decompress := _DECOMPRESSORS.get(head[:2]) or _DECOMPRESSORS.get(head[:4]):
+        yield from _contents(source, decompress(stream), depth + 1)
+    elif head[257:263] in (b"ustar\0", b"ustar "):
+        yield from _tar_rows(source, stream, depth + 1)
+    elif head.startswith(_ZIP_START):
         raise NotJsonError(NOT_JSON)  # An uncompressed one would pass for JSON Lines, less its first row.
     else:
-        for line, document in split_documents(as_utf8(layer)):
-            if isinstance(document, Refused):
-                yield Entry(b"{}", None, source, f"line {line}", document.cause)
-            else:
-                yield Entry(*unwrap(document), source, f"line {line}")
+        for line, document in split_documents(iter(partial(stream.read1, _READ_BYTES), b"")):
+            yield _entry(document, None, source, f"line {line}")
 
 
-def _members(source: str, tar: Layer, depth: int) -> Iterator[Item]:
+def _entry(document: bytes, uid: str | None, source: str, place: str) -> Entry:
+    if len(document) > MAX_ROW_BYTES:
+        return Entry(b"{}", uid, source, place, f"The row is larger than {MAX_ROW_BYTES >> 20} MiB.")
+    document, wrapped_uid = unwrap(document, is_post=uid is not None)
+    return Entry(document, uid or wrapped_uid, source, place)
+
+
+def _tar_rows(source: str, stream: Stream, depth: int) -> Iterator[Item]:
+    """A member's own damage leaves the members after it readable; damage to the tar does not."""
     place, found = "", False
     try:
-        for name, content in tar_members(tar):
-            path = PurePosixPath(name)
-            place = f"member {name}"
-            if path.suffix == ".post" and not path.name.startswith("."):
+        for name, content in _members(stream):
+            path, place = PurePosixPath(name), f"member {name}"
+            if path.name.startswith("."):
+                continue
+            if path.suffix == ".post":
                 found = True
-                yield _post(content, path.stem, source, place)
-            elif not path.name.startswith("."):
-                for item in _member_rows(f"{source}/{name}", content, depth):
+                yield _entry(content.read(MAX_ROW_BYTES + 1), path.stem, source, place)
+            else:
+                for item in unpack(f"{source}/{name}", content, required=False, depth=depth):
                     found |= not isinstance(item, Skipped)
                     yield item
             place = f"after {place}"
-    except BrokenStreamError as error:
-        raise BrokenStreamError(error.cause, ", ".join(filter(None, (place, error.place)))) from error
+    except (tarfile.TarError, ValueError) as error:
+        raise BrokenStreamError("the tar is corrupt or cut short", place) from error
     if not found:
         raise NotJsonError("the tar holds no JSON")
 
 
-def _post(content: Layer, uid: str, source: str, place: str) -> Entry:
-    post = content.head(MAX_ROW_BYTES + 1)
-    if content.fault:
-        raise BrokenStreamError(content.fault)
-    if len(post) > MAX_ROW_BYTES:
-        return Entry(b"{}", uid, source, place, Refused.too_large().cause)
-    return Entry(unwrap(post, is_post=True)[0], uid, source, place)
+def _members(stream: Stream) -> Iterator[tuple[str, Stream]]:
+    """Each regular file of a tar, or of several tars joined."""
+    blocks: Any = _Blocks(stream)
+    while stream.peek(1):
+        with tarfile.TarFile(fileobj=blocks) as tar:
+            for member in tar:
+                tar.members.clear()  # type: ignore[attr-defined]  # Or memory grows with each member.
+                if member.isfile():
+                    yield member.name, tar.extractfile(member)
+        # tarfile takes a missing or corrupt header for the end, and reports no loss.
+        if blocks.last != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError
 
 
-def _member_rows(source: str, content: Layer, depth: int) -> Iterator[Item]:
-    """A member's own damage leaves the members after it readable; damage to the tar does not."""
-    try:
-        yield from _peel(source, content, depth)
-    except BrokenStreamError as error:
-        if content.fault:
-            raise
-        yield _failure(source, error, required=False)
+class _Blocks:
+    """A stream as tarfile reads it, which is only forward, and what was read last."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self._position, self.last = stream, 0, b""
+
+    def read(self, size: int) -> bytes:
+        try:
+            self.last = self._stream.read(size)
+        except _FAULTS as error:
+            raise tarfile.ReadError from error  # Not the fault of the member that is being read.
+        self._position += len(self.last)
+        return self.last
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise tarfile.ReadError
+        while self._position < position and self.read(min(position - self._position, _READ_BYTES)):
+            pass
+
+    def tell(self) -> int:
+        return self._position
+
+    def seekable(self) -> bool:
+        return False

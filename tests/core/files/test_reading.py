@@ -1,21 +1,20 @@
 import gzip
 import io
-import itertools
 import json
 import random
 import tracemalloc
 import zipfile
 import zlib
+from functools import partial
 
-import ijson
 import lz4.frame
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blocksight.core.files import Damage, Entry, json_rows, json_stream, read_documents
-from blocksight.core.files.layers import Layer
+from blocksight.core.files import Damage, Entry, json_rows, read_documents
 from blocksight.core.files.unpack import unpack
+from blocksight.core.json_text import repair
 from support.packing import json_lines, postcan, tar
 
 ROWS = [
@@ -74,9 +73,8 @@ def split(items):
     ]
 
 
-def arriving(data, size=1 << 16):
-    pipe = io.BytesIO(data)
-    return list(unpack("pipe", Layer(lambda _: pipe.read(size)), required=True))
+def arriving(data):
+    return list(unpack("pipe", io.BufferedReader(io.BytesIO(data)), required=True))
 
 
 @pytest.fixture
@@ -94,10 +92,12 @@ def test_every_form_gives_the_same_rows(read, layout, packing):
     assert split(read(PACKINGS[packing](LAYOUTS[layout]))) == (ROWS, [])
 
 
-@given(st.sampled_from(list(LAYOUTS)), st.sampled_from(list(PACKINGS)), st.integers(1, 700))
-def test_how_the_bytes_arrive_does_not_matter(layout, packing, size):
-    data = PACKINGS[packing](LAYOUTS[layout])
-    assert split(arriving(data, size)) == (ROWS, [])
+@given(st.sampled_from([name for name in LAYOUTS if "can" not in name]), st.integers(4, 700))
+def test_where_a_read_ends_does_not_matter(layout, size):
+    data = LAYOUTS[layout]
+    whole = list(json_rows.split_documents(iter([data])))
+    assert list(json_rows.split_documents(data[at : at + size] for at in range(0, len(data), size))) == whole
+    assert len(whole) == len(ROWS)
 
 
 @given(st.sampled_from(list(LAYOUTS)), st.sampled_from(list(PACKINGS)), st.data())
@@ -121,46 +121,43 @@ def test_a_cut_file_gives_the_rows_before_the_cut(read, layout):
     assert ("uid-7.post" if layout == "postcan" else "line ") in damage
 
 
-@given(st.integers(1, len(gzip.compress(LINES)) - 1))
-def test_a_cut_gzip_gives_every_line_that_can_be_inflated(size):
-    packed = gzip.compress(LINES)[:size]
-    whole = zlib.decompressobj(31).decompress(packed).count(b"}\n")
-    rows, damage = split(arriving(packed))
-    assert rows == ROWS[: len(rows)] and len(rows) in (whole, whole + 1)
-    assert len(damage) == 1
-
-
 def assert_all_but_the_last_read(rows, expected):
     assert rows == expected[: len(rows)]
-    assert len(json_lines(expected[len(rows) + 1 :])) < 16 * 1024
+    assert len(json_lines(expected[len(rows) + 1 :])) < 64 * 1024
+
+
+@given(st.integers(2, len(gzip.compress(LINES * 20)) - 1))
+def test_a_cut_gzip_loses_only_its_last_read(size):
+    packed = gzip.compress(LINES * 20)[:size]
+    whole = zlib.decompressobj(31).decompress(packed).count(b"}\n")
+    rows, [damage] = split(arriving(packed))
+    assert_all_but_the_last_read(rows, (ROWS * 20)[:whole])
+    assert "cut short" in damage
 
 
 def test_rows_before_a_corrupt_block_survive(read):
     packer = zlib.compressobj(wbits=31)
-    good = packer.compress(LINES * 9) + packer.flush(zlib.Z_FULL_FLUSH)
+    good = packer.compress(LINES * 20) + packer.flush(zlib.Z_FULL_FLUSH)
     rows, [damage] = split(read(good + b"\xff" * 300))
-    assert_all_but_the_last_read(rows, ROWS * 9)
-    assert damage.endswith(f"line {len(rows) + 1}: the gzip data is corrupt here or earlier")
+    assert_all_but_the_last_read(rows, ROWS * 20)
+    assert damage.endswith(f"after line {len(rows)}: the compressed data is corrupt")
 
 
-@pytest.mark.parametrize("data", [LINES, postcan(ROWS)], ids=["lines", "postcan"])
-def test_a_wrong_gzip_checksum_is_reported_after_all_rows(read, data):
-    rows, [damage] = split(read(gzip.compress(data)[:-4] + b"oops"))
-    assert rows == ROWS and "corrupt" in damage
-
-
-def test_a_wrong_lz4_checksum_is_reported(read):
-    rows, [damage] = split(read(lz4.frame.compress(LINES * 9, content_checksum=True)[:-4] + b"oops"))
-    assert_all_but_the_last_read(rows, ROWS * 9)
+@pytest.mark.parametrize("pack", [json_lines, postcan])
+@pytest.mark.parametrize("compress", [gzip.compress, partial(lz4.frame.compress, content_checksum=True)])
+def test_a_wrong_checksum_is_reported(read, pack, compress):
+    rows, [damage] = split(read(compress(pack(ROWS * 20))[:-4] + b"oops"))
+    assert_all_but_the_last_read(rows, ROWS * 20)
     assert "corrupt" in damage
 
 
 @pytest.mark.parametrize("size", range(9_000, 90_000, 12_345))
-def test_a_cut_lz4_gives_every_line_that_can_be_decompressed(size):
+def test_a_cut_lz4_loses_only_its_last_read(size):
     packed = lz4.frame.compress(json_lines(ROWS[:11] * 1000))[:size]
     whole = lz4.frame.LZ4FrameDecompressor().decompress(packed).count(b"}\n")
     rows, [damage] = split(arriving(packed))
-    assert len(rows) == whole and "cut short" in damage
+    assert_all_but_the_last_read(rows, (ROWS[:11] * 1000)[:whole])
+    assert "cut short" in damage
 
 
 @pytest.mark.parametrize("rest", [b"", b"x" * 100, b"x" * 5000])
@@ -205,13 +202,18 @@ def test_an_arrays_odd_elements_are_rows(read):
 
 
 @pytest.mark.parametrize("layout", ["pretty array", "array with a row a line", "pretty documents"])
-@pytest.mark.parametrize("fault", [b"oops", b'"a\tb"', b'"unclosed', b"[["])
-def test_a_bad_row_among_documents_is_one_row(read, layout, fault):
-    whole = read(LAYOUTS[layout])
-    entries = read(LAYOUTS[layout].replace(b'"r3"', fault))
-    assert split(entries) == ([*ROWS[:3], {}, *ROWS[4:]], [])
-    assert "not valid JSON" in entries[3].refusal
-    assert [each.place for each in entries] == [each.place for each in whole]
+@pytest.mark.parametrize("fault", [b"oops", b'"unclosed', b"[["])
+def test_broken_syntax_among_documents_ends_the_file_at_its_line(read, layout, fault):
+    data = LAYOUTS[layout]
+    *entries, damage = read(data.replace(b'"r3"', fault))
+    assert split(entries) == (ROWS[:3], [])
+    line = data[: data.index(b'"r3"')].count(b"\n") + 1
+    assert damage.cause == "the JSON is corrupt" and damage.place in (f"line {line}", f"line {line + 1}")
+
+
+def test_a_row_that_lost_its_brace_gives_no_fragment(read):
+    rows, [damage] = split(read(b'[{"a": 1},\n"b": {"c": 2}},\n{"d": 3}]'))
+    assert rows == [{"a": 1}] and "line 2" in damage
 
 
 def test_a_corrupt_document_is_named_by_line(read):
@@ -223,7 +225,8 @@ def test_a_corrupt_document_is_named_by_line(read):
 def test_an_array_in_pythons_dialect_is_read(read, indent):
     rows = [{"t": float("nan"), "body": "NaN, \ud800 BYTE", "big": 2**80}] * 3000
     data = json.dumps(rows, indent=indent).encode().replace(b"BYTE", b"\xff")
-    assert split(read(data)) == ([{"t": None, "body": "NaN, \ufffd \ufffd", "big": 2**80}] * 3000, [])
+    repaired = [json.loads(repair(entry.document)) for entry in read(data)]
+    assert repaired == [{"t": None, "body": "NaN, \ufffd \ufffd", "big": 2**80}] * 3000
 
 
 @pytest.mark.parametrize("rest", [b"oops", b"7", b'"text', b"tru", b"]"])
@@ -232,9 +235,9 @@ def test_text_after_the_last_document_is_damage(read, rest):
     assert rows == ROWS and "line 63" in damage
 
 
-@pytest.mark.parametrize("pack", [json_lines, postcan, lambda rows: json.dumps(rows).encode()])
+@pytest.mark.parametrize("pack", [json_lines, postcan])
 def test_a_row_past_the_limit_is_refused_and_the_next_is_read(read, monkeypatch, pack):
-    for module in ("entry", "json_rows", "json_stream", "unpack"):
+    for module in ("json_rows", "unpack"):
         monkeypatch.setattr(f"blocksight.core.files.{module}.MAX_ROW_BYTES", 1 << 20)
     entries = read(pack([ROWS[0], {"a": ["x" * 1000] * 2000}, ROWS[1]]))
     assert split(entries) == ([ROWS[0], {}, ROWS[1]], [])
@@ -242,29 +245,27 @@ def test_a_row_past_the_limit_is_refused_and_the_next_is_read(read, monkeypatch,
 
 
 def test_a_long_first_line_is_handed_on_without_being_parsed(read, monkeypatch):
-    monkeypatch.delattr(ijson, "basic_parse_coro")
+    monkeypatch.delattr(json_rows, "_DECODER")
     long = b'{"a": [' + b"{}," * 3_400_000 + b"{}]}"
     first, *rest = read(gzip.compress(long + b"\n" + LINES, 1))
     assert first.document == long and split(rest) == (ROWS, [])
 
 
-def test_a_row_of_countless_values_in_an_array_is_not_built(read, monkeypatch):
-    monkeypatch.setattr(json_stream, "MAX_ROW_TOKENS", 1000)
-    data = b'[{"a": [' + b"{}," * 200_000 + b'{}]}, {"b": 1}]'
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [(b"[]," * 900_000, "more than 1,000 values"), (b'"' + b"x" * 2_000_000, "1 MiB")],
+    ids=["values", "bytes"],
+)
+def test_a_row_past_the_limits_in_an_array_is_named_and_not_built(read, monkeypatch, value, cause):
+    monkeypatch.setattr(json_rows, "_MAX_VALUES", 1000)
+    monkeypatch.setattr(json_rows, "MAX_ROW_BYTES", 1 << 20)
+    data = b'[{"b": 1},\n{"a": [' + value + b"]}]"
     tracemalloc.start()
-    refused, after = read(data)
+    rows, [damage] = split(read(data))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert "more than 1,000" in refused.refusal and json.loads(after.document) == {"b": 1}
+    assert rows == [{"b": 1}] and "line 2" in damage and cause in damage
     assert peak < 8_000_000
-
-
-def test_a_long_string_is_fed_to_the_parser_in_growing_parts(read, monkeypatch):
-    parts = []
-    monkeypatch.setattr(json_stream.Repairer, "feed", lambda _, part: parts.append(len(part)) or bytes(part))
-    [row] = read(b'[{"a": "' + b"x," * 8_000_000 + b'"}]')
-    # Each part makes the parser scan the string so far again.
-    assert sum(itertools.accumulate(parts)) < 12 * len(row.document)
 
 
 def test_envelopes_hand_on_their_uid(read):
