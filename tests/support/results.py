@@ -13,7 +13,7 @@ def result(site, verdict, day=1, network="AS1", **fields):
     serial = next(_serial)
     blocked = verdict == "blocked"
     defaults = {
-        "report_id": f"report-{serial}",
+        "report_id": f"20240101T000000Z_webconnectivity_IR_1_n1_{serial}",
         "measurement_uid": None,
         "input": f"https://{site}/",
         "domain": site,
