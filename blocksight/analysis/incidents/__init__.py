@@ -1,14 +1,29 @@
-"""Finds when a block begins and when it ends. docs/incidents.md explains the method."""
+"""Finds blocks, allow-lists and outages, and dates them. docs/incidents.md explains the method."""
 
 from blocksight.analysis.incidents.find import find_incidents
-from blocksight.analysis.incidents.incident import Incident, IncidentEvidence, NetworkBlock, Sighting
+from blocksight.analysis.incidents.incident import (
+    EVERY_SITE,
+    Findings,
+    Incident,
+    IncidentEvidence,
+    MechanismPeriod,
+    NetworkBlock,
+    Shortfall,
+    Sighting,
+    Silence,
+)
 from blocksight.analysis.incidents.sensitivity import DEFAULT_SENSITIVITY
 
 __all__ = [
     "DEFAULT_SENSITIVITY",
+    "EVERY_SITE",
+    "Findings",
     "Incident",
     "IncidentEvidence",
+    "MechanismPeriod",
     "NetworkBlock",
+    "Shortfall",
     "Sighting",
+    "Silence",
     "find_incidents",
 ]

@@ -11,7 +11,7 @@ from blocksight.analysis.incidents.incident import Incident
 from blocksight.core.terminal import plain
 from blocksight.core.wording import count_of
 
-_STYLES = {"ongoing": "bold red", "ended": "green", "stale": "yellow"}
+_STYLES = {"ongoing": "bold red", "ended": "green", "stale": "yellow", "withdrawn": "dim"}
 _NAMED_NETWORKS = 2
 
 

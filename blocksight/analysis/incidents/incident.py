@@ -1,13 +1,18 @@
-"""One block of one site in one country, from its first measurement to its last."""
+"""One event in one country, from its first measurement to its last."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
-INCIDENT_FORMAT_VERSION = 1
+from blocksight.core.result import Extent
 
-IncidentState = Literal["ongoing", "ended", "stale"]
+INCIDENT_FORMAT_VERSION = 2
+EVERY_SITE = "*"
+
+IncidentKind = Literal["block", "outage", "allowlist"]
+IncidentState = Literal["ongoing", "ended", "stale", "withdrawn"]
+Triage = Literal["open", "confirmed", "dismissed"]
 
 
 class Sighting(msgspec.Struct, frozen=True):
@@ -21,7 +26,10 @@ class Sighting(msgspec.Struct, frozen=True):
 
 
 class IncidentEvidence(msgspec.Struct, frozen=True, kw_only=True):
-    """The counts cover the blocking networks, from the first blocked measurement to the last."""
+    """The counts cover the blocking networks, from the first blocked measurement to the last.
+
+    An outage has no blocked measurement: `first_blocked` and `last_blocked` bound the silence, with no link.
+    """
 
     blocked: int
     ok: int
@@ -42,6 +50,27 @@ class NetworkBlock(msgspec.Struct, frozen=True, kw_only=True):
     began: datetime | None
     ended: datetime | None
     evidence: IncidentEvidence
+    name: str = ""
+
+
+class MechanismPeriod(msgspec.Struct, frozen=True, kw_only=True):
+    """When and where one mechanism was seen in an incident."""
+
+    mechanism: str
+    first: datetime
+    last: datetime
+    blocked: int
+    networks: list[str]
+
+
+class Shortfall(msgspec.Struct, frozen=True, kw_only=True):
+    """How far the reports fell in an outage. A probe counts once for each hour in which it reports."""
+
+    expected: int
+    seen: int
+    whole_country: bool
+    link: str
+    """IODA's page for the place, which shows whether its traffic fell too."""
 
 
 class Incident(msgspec.Struct, frozen=True, kw_only=True):
@@ -50,10 +79,11 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     country: str
     site: str
+    """`*` for an outage or an allow-list."""
     networks: list[str]
     """The network with the most blocked measurements first."""
     mechanism: str
-    """The commonest."""
+    """The commonest; empty for an outage."""
     state: IncidentState
     began: datetime | None
     """None if the site was already blocked when it was first measured."""
@@ -63,3 +93,31 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     evidence: IncidentEvidence
     by_network: list[NetworkBlock]
     format_version: int = INCIDENT_FORMAT_VERSION
+    # Format 1 had none of these.
+    kind: IncidentKind = "block"
+    wave: str | None = None
+    """Shared by the blocks that began together in one country."""
+    extent: Extent | None = None
+    triage: Triage = "open"
+    by_mechanism: list[MechanismPeriod] = []
+    """In the order in which they were first seen."""
+    still_loads: list[str] = []
+    """In an allow-list: the sites that load, the most measured first."""
+    shortfall: Shortfall | None = None
+
+
+class Silence(msgspec.Struct, frozen=True):
+    """Measurements stopped in every country at once, which is OONI's fault or ours."""
+
+    began: datetime
+    ended: datetime | None = None
+
+
+class Findings(NamedTuple):
+    incidents: list[Incident]
+    """In the order of detection."""
+    silences: list[Silence]
+    since: datetime | None = None
+    """What had been found to be over before this time is left out. None if nothing is."""
+    newest: datetime | None = None
+    """How far the results reach, leaving out a few that are dated ahead of the rest."""
