@@ -18,8 +18,12 @@ from math import nan
 
 import msgspec
 
+from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.nettests import Nettest
-from blocksight_transformer.observation import Finding, HopView, Observation, Signal, Step
+from blocksight_transformer.observation import Finding, HopView, Observation, Step
+from blocksight_transformer.rules import Rule
+
+LOST = Rule(id="pigeon.lost", verdict="blocked", probability=0.75, sentence="Pigeons were lost.")
 
 
 class PigeonKeys(msgspec.Struct):
@@ -31,7 +35,7 @@ class Pigeon(Nettest):
 
     def observe(self, fingerprints, page_model):
         reason = f"{self.test_keys.requests} were lost"
-        finding = Finding(Signal.DIVERGED, reason, "tcp.timeout", "pigeon.lost", 0.75)
+        finding = Finding(LOST, reason, Mechanism.TCP_TIMEOUT)
         clean_load = (0, 0, 0, 0, 200, 1, nan, nan, nan)
         return Observation(self.subject("Pigeon"), bytes(8), clean_load, finding, in_history=False)
 

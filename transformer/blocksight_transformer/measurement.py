@@ -78,6 +78,7 @@ class Handshake(Operation, gc=False):
     address: Name | None = None
     server_name: Name | None = None
     no_tls_verify: bool | None = None
+    peer_certificates: Raw = ABSENT
 
 
 class NetworkEvent(msgspec.Struct, gc=False):

@@ -1,30 +1,65 @@
 """What is kept of a measurement once it has been read: small, picklable, and free of bodies."""
 
-from enum import Enum
+from enum import StrEnum
+from typing import Literal
 
 import msgspec
 
-from blocksight.core.result import Subject
+from blocksight.core.mechanisms import Mechanism
+from blocksight.core.result import Extent, Subject, Verdict
+from blocksight_transformer.rules import Decider, Rule, rows
 
 
-class Signal(Enum):
-    """How the probe fared against the control, before the model has a say."""
+class Signal(StrEnum):
+    """The old name of `Finding.verdict`, until its last readers have moved."""
 
-    LOADED = "loaded"
-    FAILS_FOR_ALL = "fails for all"
-    DIVERGED = "diverged"
-    INCONCLUSIVE = "inconclusive"
+    LOADED = "ok"
+    FAILS_FOR_ALL = "down"
+    DIVERGED = "blocked"
+    INCONCLUSIVE = "unknown"
+
+    @property
+    def verdict(self) -> str:
+        return self.value
 
 
 class Finding(msgspec.Struct, frozen=True, gc=False):
-    signal: Signal
+    """A rule that applies to a row, with that row's evidence. `Result` describes the last six fields."""
+
+    rule: Rule
     reason: str
-    mechanism: str = ""
-    """`layer.how` of whatever went wrong for the probe, reported only if the verdict is `blocked`."""
-    rule: str = ""
-    """A stable id of the evidence that was found, from the table in docs/features.md."""
-    probability: float | None = None
-    """Set when the rule decides, and the model is not asked: the signal then gives the verdict."""
+    failure: Mechanism | None = None
+    """What went wrong for the probe, whoever caused it, if the rule itself names no mechanism."""
+    settled: bool = False
+    """The features do not show this row's evidence, so a rule whose decider is `EITHER` decides."""
+    sender_unknown: bool = False
+    """Nothing shows that the site sent the answer, so a rule's `ok` falls to `unknown`."""
+    extent: Extent = "full"
+    address: str | None = None
+    certificate_issuer: str | None = None
+    redirect_host: str | None = None
+    page_template: str | None = None
+    fingerprint: str | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        """Of the evidence alone: what history counts, and the baseline that a model has to beat."""
+        return "unknown" if self.sender_unknown else self.rule.verdict
+
+    @property
+    def mechanism(self) -> Mechanism | Literal[""]:
+        """What the row is blocked by, if it is blocked."""
+        return self.rule.mechanism or self.failure or ""
+
+    @property
+    def probability(self) -> float | None:
+        """The rule's, if it decides this row."""
+        decider = self.rule.decider
+        return self.rule.probability if decider is Decider.RULE or self.settled else None
+
+    @property
+    def signal(self) -> Signal:
+        return Signal(self.verdict)
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -60,7 +95,7 @@ class Unreadable(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def rule(self) -> str:
-        return "row.other_test" if self.other_test else "row.unreadable"
+        return (rows.OTHER_TEST if self.other_test else rows.UNREADABLE).id
 
 
 Row = Observation | Unreadable

@@ -21,8 +21,8 @@ from blocksight.core.schema import (
 from blocksight_transformer.examination import examine_all
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.history import History, HistoryError
-from blocksight_transformer.observation import Observation, Row, Signal
-from blocksight_transformer.pages.model import PageModel
+from blocksight_transformer.observation import Observation, Row
+from blocksight_transformer.pages.model import PageModel, bundled_page_model
 from blocksight_transformer.verdict import Decision, decide
 
 logger = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Batch:
             position
             for position in np.flatnonzero(has_history & (scores.label != 1)).tolist()
             if isinstance(row := self.rows[position], Observation)
-            and row.finding.signal is Signal.DIVERGED
+            and row.finding.verdict == "blocked"
             and row.finding.probability is None
         ]
 
@@ -147,6 +147,8 @@ class Pipeline:
 
     def _result(self, row: Row, decision: Decision, model_version: str) -> Result:
         subject = row.subject
+        finding = row.finding if isinstance(row, Observation) else None
+        evidence = None if decision.verdict == "ok" else finding
         return Result(
             report_id=subject.report_id,
             measurement_uid=subject.measurement_uid,
@@ -165,12 +167,17 @@ class Pipeline:
             test_name=subject.test_name,
             probe_network_name=subject.probe_network_name,
             resolver_asn=subject.resolver_asn,
-            rule=row.finding.rule if isinstance(row, Observation) else row.rule,
+            rule=row.finding.rule.id if isinstance(row, Observation) else row.rule,
             decided_by=decision.decided_by,
             run_id=subject.run_id,
-            failure=row.finding.mechanism or None
-            if isinstance(row, Observation) and decision.verdict != "ok"
-            else None,
+            extent=finding.extent if finding and decision.verdict == "blocked" else None,
+            address=evidence.address if evidence else None,
+            certificate_issuer=evidence.certificate_issuer if evidence else None,
+            redirect_host=evidence.redirect_host if evidence else None,
+            page_template=evidence.page_template if evidence else None,
+            fingerprint=evidence.fingerprint if evidence else None,
+            page_model_version=(self.page_model or bundled_page_model()).version,
+            failure=str(evidence.mechanism) or None if evidence else None,
             probe_key=subject.probe_key,
         )
 

@@ -3,14 +3,7 @@
 from typing import Literal, NamedTuple
 
 from blocksight.core.result import Verdict
-from blocksight_transformer.observation import Finding, Signal
-
-_BY_SIGNAL: dict[Signal, Verdict] = {
-    Signal.LOADED: "ok",
-    Signal.FAILS_FOR_ALL: "down",
-    Signal.DIVERGED: "blocked",
-    Signal.INCONCLUSIVE: "unknown",
-}
+from blocksight_transformer.observation import Finding
 
 
 class Decision(NamedTuple):
@@ -24,7 +17,7 @@ class Decision(NamedTuple):
 
 def rule_verdict(finding: Finding) -> Verdict:
     """The verdict of the evidence alone, with no model: the baseline that a model has to beat."""
-    return _BY_SIGNAL[finding.signal]
+    return finding.verdict
 
 
 def decide(finding: Finding, label: int, probability: float) -> Decision:
@@ -32,7 +25,7 @@ def decide(finding: Finding, label: int, probability: float) -> Decision:
     verdict = rule_verdict(finding)
     if finding.probability is not None:
         blocked = verdict == "blocked"
-        mechanism = finding.mechanism if blocked else ""
+        mechanism = str(finding.mechanism) if blocked else ""
         return Decision(verdict, mechanism, f"{finding.reason}.", int(blocked), finding.probability, "rule")
     if label != 1 and verdict == "blocked":
         reason = f"{finding.reason}, but that is too weak to call blocking."
@@ -40,7 +33,7 @@ def decide(finding: Finding, label: int, probability: float) -> Decision:
     if label != 1:
         return Decision(verdict, "", f"{finding.reason}.", label, probability, "model")
     if finding.mechanism:
-        return Decision("blocked", finding.mechanism, f"{finding.reason}.", label, probability, "model")
+        return Decision("blocked", str(finding.mechanism), f"{finding.reason}.", label, probability, "model")
     # A claim of blocking that nothing in the measurement backs could not be published.
     reason = f"{finding.reason}, yet the model scores it as blocked."
     return Decision("unknown", "", reason, label, probability, "rule")

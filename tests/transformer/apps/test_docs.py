@@ -5,8 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from blocksight_transformer.nettests._apps.rules import AppRule
-from blocksight_transformer.verdict import rule_verdict
+from blocksight_transformer.rules import rule_table
 from support.apps import simulate_app
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -17,7 +16,7 @@ def test_every_rule_is_listed_with_its_verdict_and_probability():
         r"^\| `(\w+\.\w+)` \|.*\| `(\w+)` \| ([\d.]+) \|$", (DOCS / "apps.md").read_text(), re.M
     )
     assert sorted(listed) == sorted(
-        (rule.id, rule_verdict(rule.finding("")), str(rule.probability)) for rule in AppRule
+        (rule.id, rule.verdict, str(rule.probability)) for rule in rule_table()["apps"]
     )
 
 

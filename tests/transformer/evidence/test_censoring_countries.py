@@ -1,8 +1,5 @@
 """Invented measurements, shaped like the blocking that is known from each country, and their look-alikes."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from support.measurements import (
@@ -266,12 +263,3 @@ def test_an_error_row_has_a_rule_too(judge):
         ("row.unreadable", "rule"),
         ("row.other_test", "rule"),
     ]
-
-
-def test_the_docs_list_every_rule():
-    root = Path(__file__).parents[3]
-    source = "".join(path.read_text() for path in (root / "transformer").rglob("*.py"))
-    named = set(re.findall(r'"((?:control|dns|http|page|probe|redirect|row|site)\.[a-z_0-9]+)"', source))
-    named |= {expected.split()[-1] for expected, _ in (*BLOCKS.values(), *UNKNOWNS.values())}
-    page = (root / "docs" / "features.md").read_text()
-    assert {rule for rule in named - {"http.blockpage"} if f"`{rule}`" not in page} == set()

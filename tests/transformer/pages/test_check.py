@@ -51,7 +51,7 @@ def encoded(text, charset):
 
 def rule_of(document):
     finding = examine(document).finding
-    return finding.rule, finding.signal.name
+    return finding.rule.id, finding.signal.name
 
 
 def similarity(document):
@@ -132,7 +132,7 @@ def test_what_does_not(case):
 @pytest.mark.parametrize("arrive", [served, sent_away])
 def test_a_captive_portal_is_named(arrive, body):
     finding = examine(arrive(body)).finding
-    assert (finding.rule, finding.signal.name) == ("page.portal", "INCONCLUSIVE")
+    assert (finding.rule.id, finding.signal.name) == ("page.portal", "INCONCLUSIVE")
     assert "captive portal" in finding.reason
 
 

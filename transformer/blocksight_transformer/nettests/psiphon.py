@@ -10,9 +10,10 @@ from blocksight_transformer.evidence.path import status_of
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.measurement import Fetch, Items
 from blocksight_transformer.nettests import Nettest
-from blocksight_transformer.nettests._apps.rules import AppRule, app_observation
+from blocksight_transformer.nettests._apps.rules import app_observation
 from blocksight_transformer.observation import Finding, HopView, Observation, Step
 from blocksight_transformer.pages.model import PageModel
+from blocksight_transformer.rules import apps
 
 _APP = "Psiphon"
 _ITS_TIMEOUT = "tunnel establishment timeout"
@@ -49,17 +50,15 @@ class Psiphon(Nettest, gc=False):
 
 def _finding(keys: PsiphonKeys) -> Finding:
     if keys.status:
-        return AppRule.BOOTSTRAPPED.finding("Psiphon built its tunnel, and a site answered through it")
+        return Finding(apps.BOOTSTRAPPED, "Psiphon built its tunnel, and a site answered through it")
     if keys.bootstrap_time and not keys.failure and not keys.requests:
-        return AppRule.BOOTSTRAPPED.finding("Psiphon built its tunnel")
+        return Finding(apps.BOOTSTRAPPED, "Psiphon built its tunnel")
     if keys.bootstrap_time:
-        return AppRule.TUNNEL_UNUSED.finding(
-            "Psiphon built its tunnel, but the one request through it failed"
-        )
+        return Finding(apps.TUNNEL_UNUSED, "Psiphon built its tunnel, but the one request through it failed")
     if keys.timed_out:
         reason = "Psiphon timed out while building its tunnel, as it also does on a slow network"
-        return AppRule.TIMED_OUT.finding(reason)
-    return AppRule.NOT_STARTED.finding("Psiphon did not start, for a cause that may be the probe's own")
+        return Finding(apps.TIMED_OUT, reason)
+    return Finding(apps.NOT_STARTED, "Psiphon did not start, for a cause that may be the probe's own")
 
 
 NETTEST = Psiphon

@@ -1,20 +1,18 @@
 """OONI's signal test (ts-029): an HTTPS request to each of Signal's hosts."""
 
-import base64
-from contextlib import suppress
 from datetime import date
 from fractions import Fraction
 
-import msgspec
-
 from blocksight.core.times import measurement_time
+from blocksight_transformer.evidence.certificate import chain_of
 from blocksight_transformer.evidence.failures import FailureKind
-from blocksight_transformer.measurement import Handshake, Items, LongText, Name, NetworkKeys
+from blocksight_transformer.measurement import Name
 from blocksight_transformer.nettests._apps.app_test import AppTest
 from blocksight_transformer.nettests._apps.endpoint import Endpoint, Reach
 from blocksight_transformer.nettests._apps.entries import AppEntries
-from blocksight_transformer.nettests._apps.rules import AppRule
 from blocksight_transformer.nettests._apps.services import Judgement, Service
+from blocksight_transformer.observation import Finding
+from blocksight_transformer.rules import apps
 
 _DOMAINS = (".signal.org", ".whispersystems.org")
 _OLD_CHAT, _OLD_CHAT_RETIRED = "textsecure-service.whispersystems.org", date(2023, 11, 7)
@@ -26,21 +24,8 @@ _NEW_AUTHORITY = b"Signal Messenger"
 _WITH_OLD_AUTHORITY_ONLY = ("0.1.", "0.2.0", "0.2.1")
 
 
-class Certificate(msgspec.Struct, gc=False):
-    data: LongText = ""
-
-
-class CertifiedHandshake(Handshake, gc=False):
-    peer_certificates: Items[Certificate] | None = None
-
-
-class SignalKeys(NetworkKeys, gc=False):
-    tls_handshakes: Items[CertifiedHandshake] | None = None  # type: ignore[assignment]
-
-
 class SignalMessenger(AppTest, gc=False):
     app = "Signal"
-    test_keys: SignalKeys | None = None
     test_version: Name | None = None
 
     def services(self, entries: AppEntries) -> list[Service]:
@@ -65,7 +50,7 @@ class SignalMessenger(AppTest, gc=False):
         failed = witness and not witness.works and not witness.mechanism.startswith("dns.")
         if failed and uptime and _OUTAGE in uptime.addresses:
             return Judgement(
-                AppRule.OUTAGE.finding("Signal's hosts failed while Signal itself reported an outage")
+                Finding(apps.OUTAGE, "Signal's hosts failed while Signal itself reported an outage")
             )
         return judgement
 
@@ -73,8 +58,8 @@ class SignalMessenger(AppTest, gc=False):
         entry = endpoint.hop.stop.entry if endpoint.hop.stop else None
         if endpoint.mechanism != "tls.certificate" or not entry or entry.failure != "ssl_unknown_authority":
             return endpoint
-        chain = (entry.peer_certificates if isinstance(entry, CertifiedHandshake) else None) or []
-        names_signal = any(map(_names_new_authority, chain))
+        chain = chain_of(entry)
+        names_signal = any(_NEW_AUTHORITY in certificate for certificate in chain)
         outdated = (self.test_version or "").startswith(_WITH_OLD_AUTHORITY_ONLY)
         if names_signal and outdated:
             cause = "the probe is too old to know Signal's certificate authority"
@@ -82,12 +67,6 @@ class SignalMessenger(AppTest, gc=False):
         if names_signal or (outdated and not chain):
             return endpoint.unclear("the probe may not know Signal's certificate authority")
         return endpoint
-
-
-def _names_new_authority(certificate: Certificate) -> bool:
-    with suppress(ValueError):
-        return _NEW_AUTHORITY in base64.b64decode(certificate.data + "==")
-    return False
 
 
 def _allow_for_retirement(endpoint: Endpoint) -> Endpoint:

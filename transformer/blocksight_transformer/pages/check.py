@@ -11,6 +11,7 @@ from blocksight_transformer.observation import Signal
 from blocksight_transformer.pages.headers import is_anonymous, is_signed
 from blocksight_transformer.pages.model import PageKind, PageModel, bundled_page_model
 from blocksight_transformer.pages.page import Page, worst_detour
+from blocksight_transformer.rules import Rule, pages
 
 # Probabilities of a notice: from the first a page is one, and from the second it cannot be `ok`.
 NOTICE_FROM = 0.3
@@ -24,6 +25,13 @@ _DESCRIPTIONS = {
     PageKind.PARKED: "the page of a parked domain",
     PageKind.CONTENT: "an ordinary page unlike the control's",
 }
+_RULES = {
+    PageKind.REFUSAL: pages.REFUSAL,
+    PageKind.CHALLENGE: pages.CHALLENGE,
+    PageKind.ERROR: pages.ERROR,
+    PageKind.PARKED: pages.PARKED,
+    PageKind.CONTENT: pages.CONTENT,
+}
 _SURE_FROM = 0.7
 _SIGN_IN_TO_THE_NETWORK = 511
 # Firewalls and portals are made by the makers of web filters, and share their fingerprints.
@@ -33,14 +41,21 @@ _GATEKEEPERS = (PageKind.REFUSAL, PageKind.CHALLENGE, PageKind.PORTAL)
 class PageCheck(NamedTuple):
     score: float
     """body_similarity_score."""
-    signal: Signal
+    rule: Rule
     words: str
     """Follows "The probe"."""
-    rule: str
     sites_own: bool = False
     """Whether the answer bears marks of the site's own servers."""
     close_call: bool = False
     """The page model is unsure. The 12 features do not show that, so the rule decides."""
+    sender_unknown: bool = False
+    """As in `Finding`, like the next two."""
+    fingerprint: str | None = None
+    template: str | None = None
+
+    @property
+    def signal(self) -> Signal:
+        return Signal("unknown" if self.sender_unknown else self.rule.verdict)
 
 
 def check_page(
@@ -56,10 +71,10 @@ def check_page(
     if page.hop.verified and page.detour is None and not page.may_be_passed_on:
         score = nan if page.control is None or page.body_removed else 1.0
         words = f"{got} over verified TLS, so the site itself answered"
-        return PageCheck(score, Signal.LOADED, words, "page.verified", sites_own=True)
+        return PageCheck(score, pages.VERIFIED, words, sites_own=True)
     if page.matches_control:
         words = f"{got}, with the same page as the control"
-        return PageCheck(1.0, Signal.LOADED, words, "page.same", sites_own=True)
+        return PageCheck(1.0, pages.SAME, words, sites_own=True)
 
     way = ""
     if page.detour:
@@ -71,11 +86,11 @@ def check_page(
         kinds = model.read(page.markup, page.context)
     if known := _telling_fingerprint(hops, page, kinds, country, fingerprints):
         words = f"{way}got a known block page (fingerprint {known.name})"
-        return PageCheck(0.0, Signal.DIVERGED, words, "page.fingerprint")
+        return PageCheck(0.0, pages.FINGERPRINT, words, fingerprint=known.name)
     if kinds is None:
         own = page.bears_sites_marks
         words = f"{way}{got}, but the record holds no body to compare"
-        return PageCheck(nan, Signal.LOADED if own else Signal.INCONCLUSIVE, words, "page.no_body", own)
+        return PageCheck(nan, pages.NO_BODY, words, own, sender_unknown=not own)
     return _check_by_kind(page, kinds, control, f"{way}{got}")
 
 
@@ -100,29 +115,28 @@ def _check_by_kind(
     score = (1 + page.resemblance) / 2 / (1 + (notice / _HALVES_THE_SCORE) ** 6)
     if notice >= _needed_for_a_notice(page):
         words = f"{got}, a page that reads as a block notice"
-        return PageCheck(score, Signal.DIVERGED, words, "page.notice", close_call=notice < _SURE_FROM)
+        return PageCheck(score, pages.NOTICE, words, close_call=notice < _SURE_FROM)
 
     score = score if page.control else nan
     kind = _likeliest_harmless(kinds) if page.for_people or page.hop.status >= 400 else PageKind.CONTENT
     if page.hop.status == _SIGN_IN_TO_THE_NETWORK or (kind is PageKind.PORTAL and not page.bears_sites_marks):
         words = f"{got}, a captive portal: the network wants a sign-in or a payment before it lets anyone out"
-        return PageCheck(score, Signal.INCONCLUSIVE, words, "page.portal")
+        return PageCheck(score, pages.PORTAL, words)
     if notice >= DOUBT_FROM:
         words = f"{got}, a page that may or may not be a block notice"
-        return PageCheck(score, Signal.INCONCLUSIVE, words, "page.unproven", close_call=True)
+        return PageCheck(score, pages.UNPROVEN, words, close_call=True)
 
     # On the site's own servers, a sign-in page is the site's.
     kind = PageKind.CONTENT if kind is PageKind.PORTAL else kind
     words = f"{got}, {_DESCRIPTIONS[kind]}"
     if page.bears_sites_marks:
         words += ", with the marks of the site's own servers"
-        signal = Signal.LOADED if has_control else Signal.INCONCLUSIVE
-        return PageCheck(score, signal, words, f"page.{kind}", sites_own=True)
+        return PageCheck(score, _RULES[kind], words, sites_own=True, sender_unknown=not has_control)
     fails_alike = page.control is not None and page.control.status == page.hop.status >= 400
     if fails_alike or (has_control and page.at_the_site and _only_sites_serve(page, kind, kinds[kind])):
-        return PageCheck(score, Signal.LOADED, words, f"page.{kind}")
+        return PageCheck(score, _RULES[kind], words)
     words += ", but nothing shows that the site sent it"
-    return PageCheck(score, Signal.INCONCLUSIVE, words, f"page.{kind}")
+    return PageCheck(score, _RULES[kind], words, sender_unknown=True)
 
 
 def _chance_of_a_notice(page: Page, kinds: dict[PageKind, float], control: ControlView | None) -> float:

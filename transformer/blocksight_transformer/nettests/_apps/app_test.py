@@ -3,8 +3,6 @@
 from math import nan
 from typing import ClassVar
 
-from msgspec.structs import replace
-
 from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.features import evidence_features
 from blocksight_transformer.evidence.steps import probe_steps
@@ -37,14 +35,13 @@ class AppTest(Nettest, gc=False):
         if witness is None:
             return app_observation(self, self.app, finding)
         # The model knows a fetch from a host that is up. It cannot add endpoints up, or read a bare connect.
-        if (
+        ask_model = bool(
             alone
             and witness.hop.url.secure
             and witness.hop.lookup
             and (witness.hop.verified or not witness.works)
-        ):
-            finding = replace(finding, probability=None)
-        return app_observation(self, self.app, finding, _features(witness))
+        )
+        return app_observation(self, self.app, finding, _features(witness), ask_model)
 
     def describe(self) -> list[HopView]:
         views: dict[str, HopView] = {}

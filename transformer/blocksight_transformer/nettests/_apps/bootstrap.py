@@ -5,13 +5,15 @@ from typing import Annotated, ClassVar
 
 import msgspec
 
+from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.evidence.failures import FailureKind, kind_of
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.measurement import Items, LongText, Name
 from blocksight_transformer.nettests import Nettest
-from blocksight_transformer.nettests._apps.rules import AppRule, app_observation
+from blocksight_transformer.nettests._apps.rules import app_observation
 from blocksight_transformer.observation import Finding, HopView, Observation, Step
 from blocksight_transformer.pages.model import PageModel
+from blocksight_transformer.rules import Rule, apps
 
 _PROGRESS = re.compile(r"Bootstrapped (\d{1,3})%")
 _OWN_FAULT = re.compile(r"Network is unreachable|CLOCK_SKEW|[Oo]ur clock is")
@@ -50,7 +52,7 @@ class BootstrapTest(Nettest, gc=False):
     app: ClassVar[str]
     first_hop: ClassVar[str]
     """What Tor connects to first, in a reason's words."""
-    stalled: ClassVar[AppRule]
+    stalled: ClassVar[Rule]
     test_keys: BootstrapKeys | None = None
 
     def observe(self, fingerprints: Fingerprints | None, page_model: PageModel | None) -> Observation:
@@ -64,20 +66,20 @@ class BootstrapTest(Nettest, gc=False):
     def _finding(self, keys: BootstrapKeys) -> Finding:
         progress = keys.progress
         if progress is not None and progress >= _DONE:
-            return AppRule.BOOTSTRAPPED.finding(f"Tor connected to its network through {self.first_hop}")
+            return Finding(apps.BOOTSTRAPPED, f"Tor connected to its network through {self.first_hop}")
         if not keys.timed_out:
-            return AppRule.NOT_STARTED.finding("Tor stopped early, on an error that may be the probe's own")
+            return Finding(apps.NOT_STARTED, "Tor stopped early, on an error that may be the probe's own")
         if progress is None:
-            return AppRule.TIMED_OUT.finding("Tor timed out, and the record does not say how far it got")
+            return Finding(apps.TIMED_OUT, "Tor timed out, and the record does not say how far it got")
         if progress < _CONNECTING:
-            return AppRule.NOT_STARTED.finding("Tor timed out before it tried to connect to anything")
+            return Finding(apps.NOT_STARTED, "Tor timed out before it tried to connect to anything")
         slept = (self.test_runtime or 0) > 2 * (keys.timeout or _TIMEOUT_IF_UNSTATED)
         if slept or _OWN_FAULT.search(keys.log):
             reason = "Tor timed out while the probe was offline, was suspended or had a wrong clock"
-            return AppRule.OFFLINE.finding(reason)
+            return Finding(apps.OFFLINE, reason)
         if progress >= _LINKED:
             reason = f"Tor reached {self.first_hop} but timed out at {progress}%, as on a slow network"
-            return AppRule.TIMED_OUT.finding(reason)
+            return Finding(apps.TIMED_OUT, reason)
         layer, step = ("tcp", "connection to") if progress < _CONNECTED else ("tls", "handshake with")
         reason = f"Tor stalled at {progress}%: its first {step} {self.first_hop} never completed"
-        return self.stalled.finding(reason, f"{layer}.timeout")
+        return Finding(self.stalled, reason, Mechanism.at(layer, "timeout"))

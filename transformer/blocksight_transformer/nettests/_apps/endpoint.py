@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.evidence.failures import PROBES_OWN, FailureKind
 from blocksight_transformer.evidence.path import Hop
 
@@ -51,7 +52,7 @@ def endpoint_of(name: str, hop: Hop) -> Endpoint:
         if stop.failure in _SAYS_NOTHING:
             return endpoint.unclear(cause)
         cause = "the resolver denied the name" if denied else cause
-        return endpoint.failed(cause, f"{stop.layer}.{stop.failure.how}")
+        return endpoint.failed(cause, Mechanism.at(stop.layer, stop.failure.how))
     if hop.status or hop.handshakes:
         return endpoint
     if hop.connects:

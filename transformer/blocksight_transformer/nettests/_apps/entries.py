@@ -12,9 +12,9 @@ from blocksight_transformer.evidence.path import Hop, trace_hop
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.measurement import Fetch, Measurement, NetworkKeys, UnreadableError
 from blocksight_transformer.nettests._apps.endpoint import Endpoint, Reach, best_of, endpoint_of
-from blocksight_transformer.observation import Signal
 from blocksight_transformer.pages.check import check_page
 from blocksight_transformer.pages.model import PageModel
+from blocksight_transformer.rules import pages
 
 # Each endpoint is looked for in every list. Real tests have up to 35.
 MOST_ENDPOINTS = 100
@@ -78,9 +78,9 @@ class AppEntries:
             hops += [target] if target.status else []
         country = self._measurement.probe_cc
         page = check_page(hops, None, False, country, self._fingerprints, self._page_model)
-        if page.signal is Signal.DIVERGED:
+        if page.rule.verdict == "blocked":
             return endpoint.failed("a block page came back", "http.blockpage")
-        if page.rule == "page.portal":
+        if page.rule is pages.PORTAL:
             return endpoint._replace(reach=Reach.PORTAL, cause="a captive portal answered")
         return None
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.evidence.failures import FailureKind
 from blocksight_transformer.nettests._apps.endpoint import Endpoint, Reach
-from blocksight_transformer.nettests._apps.rules import AppRule
 from blocksight_transformer.observation import Finding
+from blocksight_transformer.rules import apps
 
 # Overloaded servers and poor connections cause these too. The other mechanisms take an answer from someone.
 _SILENT = ("timeout", "failure", "unreachable")
@@ -74,27 +75,27 @@ def judge(app: str, services: Sequence[Service]) -> Judgement:
     endpoints = [endpoint for service in tested for endpoint in service.endpoints]
     if not needed:
         return Judgement(
-            AppRule.UNTESTED.finding(f"The record holds no try to reach a server that {app} needs")
+            Finding(apps.UNTESTED, f"The record holds no try to reach a server that {app} needs")
         )
     if all(service.works for service in needed):
         return _working(owner, needed[0], tested)
     if any(endpoint.reach is Reach.PORTAL for endpoint in endpoints):
         reason = f"A captive portal answered in place of {app}, so the probe was not let out of its network"
-        return Judgement(AppRule.PORTAL.finding(reason))
+        return Judgement(Finding(apps.PORTAL, reason))
     heard = any(map(_heard_from, endpoints))
     if not heard and _looks_offline(endpoints):
         return Judgement(
-            AppRule.OFFLINE.finding("Nothing on the network answered, so the probe may be offline")
+            Finding(apps.OFFLINE, "Nothing on the network answered, so the probe may be offline")
         )
     if blocked := next((service for service in needed if service.is_blocked), None):
         return _blocked(owner, blocked, tested, heard)
     doubtful = next(service for service in needed if not service.works)
     if doubtful.failing:
         reason = f"{_failures(owner, doubtful)}, which leaves it open whether {app} would work"
-        return Judgement(AppRule.PARTLY.finding(_sentence(reason)), doubtful.failing[0])
+        return Judgement(Finding(apps.PARTLY, _sentence(reason)), doubtful.failing[0])
     unclear = doubtful.name_some(owner, len(doubtful.endpoints))
     reason = f"The result is unclear for {unclear} ({doubtful.endpoints[0].cause})"
-    return Judgement(AppRule.UNTESTED.finding(reason))
+    return Judgement(Finding(apps.UNTESTED, reason))
 
 
 def _working(owner: str, main: Service, tested: Sequence[Service]) -> Judgement:
@@ -110,8 +111,8 @@ def _working(owner: str, main: Service, tested: Sequence[Service]) -> Judgement:
         reason += ", so the app would work"
     if others:
         reason += f", although {', and '.join(others)}"
-    rule = AppRule.ANSWERED if answered else AppRule.CONNECTED
-    return Judgement(rule.finding(_sentence(reason)), witness, alone=True)
+    rule = apps.ANSWERED if answered else apps.CONNECTED
+    return Judgement(Finding(rule, _sentence(reason)), witness, alone=True)
 
 
 def _blocked(owner: str, blocked: Service, tested: Sequence[Service], heard: bool) -> Judgement:
@@ -123,12 +124,12 @@ def _blocked(owner: str, blocked: Service, tested: Sequence[Service], heard: boo
     telling = not silent or len({connect.ip for connect in witness.hop.connects}) > 2
     if alone and not (blocked.one_tells and telling):
         reason += ", and one such failure is too little to call blocking"
-        return Judgement(AppRule.LONE_FAILURE.finding(_sentence(reason)), witness)
+        return Judgement(Finding(apps.LONE_FAILURE, _sentence(reason)), witness)
     spare = next((service for service in tested if not service.needed), None)
     if spare and spare.working and len(spare.endpoints) > 1:
         reason += f", while {spare.name_some('its', len(spare.working))} answered"
-    rule = AppRule.TAMPERED if not silent else AppRule.FAILED if heard else AppRule.SILENCE
-    return Judgement(rule.finding(_sentence(reason), witness.mechanism), witness, alone)
+    rule = apps.TAMPERED if not silent else apps.FAILED if heard else apps.SILENCE
+    return Judgement(Finding(rule, _sentence(reason), Mechanism.named(witness.mechanism)), witness, alone)
 
 
 def _heard_from(endpoint: Endpoint) -> bool:

@@ -8,7 +8,6 @@ from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.failures import PROBES_OWN, FailureKind
 from blocksight_transformer.evidence.path import Hop
 from blocksight_transformer.fingerprints import Fingerprints
-from blocksight_transformer.observation import Signal
 from blocksight_transformer.pages.check import (
     PageCheck,
     check_page,
@@ -17,8 +16,9 @@ from blocksight_transformer.pages.check import (
 )
 from blocksight_transformer.pages.model import PageModel
 from blocksight_transformer.pages.page import worst_detour
+from blocksight_transformer.rules import pages, web
 
-_SAYS_NOTHING = ("page.error", "page.no_body", "page.unproven")
+_SAYS_NOTHING = (pages.ERROR, pages.NO_BODY, pages.UNPROVEN)
 
 
 def check_answer(
@@ -37,11 +37,11 @@ def check_answer(
         return _injected(last) if dead_end and _led_away(hops, control) else page
     if known := fingerprinted_redirect(hops, fingerprints):
         words = f"was redirected in cleartext to a known block page (fingerprint {known.name})"
-        return PageCheck(0.0, Signal.DIVERGED, words, "redirect.fingerprint")
+        return PageCheck(0.0, web.REDIRECT_FINGERPRINT, words)
     if last.status and not last.redirects and not last.verified:
         # A box that injects a page often resets the connection right after it.
         page = check_page(hops, control, dns.mismatch > 0, country, fingerprints, page_model)
-        return page if page.signal is Signal.DIVERGED or page.rule == "page.portal" else None
+        return page if page.rule.verdict == "blocked" or page.rule == pages.PORTAL else None
     if last.stop and last.stop.failure not in PROBES_OWN and _led_away(hops, control):
         return _injected(last)
     return None
@@ -60,7 +60,7 @@ def _injected(last: Hop) -> PageCheck:
         "got a cleartext redirect that does not look like the site's, and it led to "
         f"{host_name(last.url.host)}, which failed"
     )
-    return PageCheck(0.0, Signal.DIVERGED, words, "redirect.injected")
+    return PageCheck(0.0, web.REDIRECT_INJECTED, words)
 
 
 def _led_away(hops: list[Hop], control: ControlView | None) -> bool:

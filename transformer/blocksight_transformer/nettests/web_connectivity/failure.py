@@ -1,14 +1,12 @@
 """The finding for a path that failed: a block, a dead site, or a fault of the probe."""
 
 from blocksight.core.hosts import host_name, parse_url, same_site
+from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.failures import CERTIFICATE_FAILURES, FailureKind
 from blocksight_transformer.evidence.path import Hop, Stop
 from blocksight_transformer.nettests.web_connectivity.reasons import (
-    BASE_RATE,
-    LIKELY,
-    UNLIKELY,
     after_dns,
     blame_dns,
     control_words,
@@ -18,17 +16,18 @@ from blocksight_transformer.nettests.web_connectivity.reasons import (
     unknown,
     unwitnessed,
 )
-from blocksight_transformer.observation import Finding, Signal
+from blocksight_transformer.observation import Finding
 from blocksight_transformer.pages.headers import is_anonymous
+from blocksight_transformer.rules import web
 
 _OPERATIONS = {"dns": "lookup of", "tcp": "connection to", "tls": "TLS handshake with", "http": "request to"}
 _OWN_FAULTS = {
-    FailureKind.OFFLINE: "probe.offline",
-    FailureKind.NO_IPV6: "probe.no_ipv6",
-    FailureKind.SUSPENDED: "probe.suspended",
-    FailureKind.PROBE_ERROR: "probe.error",
+    FailureKind.OFFLINE: web.PROBE_OFFLINE,
+    FailureKind.NO_IPV6: web.PROBE_NO_IPV6,
+    FailureKind.SUSPENDED: web.PROBE_SUSPENDED,
+    FailureKind.PROBE_ERROR: web.PROBE_ERROR,
 }
-_HARMLESS_FAILURES = {FailureKind.STALE_CERTIFICATE: "probe.clock", FailureKind.DECLINED: "site.declined"}
+_HARMLESS_FAILURES = {FailureKind.STALE_CERTIFICATE: web.PROBE_CLOCK, FailureKind.DECLINED: web.SITE_DECLINED}
 
 
 def weigh_failure(hops: list[Hop], stop: Stop, control: ControlView | None, dns: DnsCheck) -> Finding:
@@ -40,23 +39,23 @@ def weigh_failure(hops: list[Hop], stop: Stop, control: ControlView | None, dns:
     # Only an answer that is known to be false takes the blame for the failure after it.
     if dns.mismatch == 1 and dns.how and (dns.false_on_its_face or stop.failure not in _OWN_FAULTS):
         reason = dns.words + control_words(control) if stop.layer == "dns" else after_dns(dns, reason)
-        return blame_dns(dns, reason, LIKELY if control is None and not dns.false_on_its_face else None)
+        return blame_dns(dns, reason, control is None and not dns.false_on_its_face)
     if control is None or not site_is_up:
         return _weigh_without_a_page(hops, stop, control, dns, reason)
     if stop.failure in _OWN_FAULTS:
         return unknown(reason, _OWN_FAULTS[stop.failure])
     if stop.failure in _HARMLESS_FAILURES:
-        return unknown(reason, _HARMLESS_FAILURES[stop.failure], BASE_RATE)
+        return unknown(reason, _HARMLESS_FAILURES[stop.failure])
     # The site itself publishes the denial or the private address, whatever the control found.
     if dns.mismatch == 0 and (stop.layer == "dns" or control.has_private_address):
-        return unknown(f"{reason}, but other resolvers answer as the probe's did", "dns.confirmed", BASE_RATE)
+        return unknown(f"{reason}, but other resolvers answer as the probe's did", web.DNS_CONFIRMED)
     if len(hops) == 1 and _at_a_broken_server(last, stop, control):
-        return unknown(f"{reason} but failed at the probe's addresses too", "site.broken_server", BASE_RATE)
+        return unknown(f"{reason} but failed at the probe's addresses too", web.SITE_BROKEN_SERVER)
     if stop.failure is FailureKind.BAD_CERTIFICATE and len(hops) == 1 and dns.mismatch == 0.5:
         dns = suspect_other_address(dns, control)
         if dns.how:
             return blame_dns(dns, after_dns(dns, reason))
-    return Finding(Signal.DIVERGED, reason, *_name_failure(last, stop))
+    return _name_failure(last, stop, reason)
 
 
 def _weigh_bad_redirect(hop: Hop, reason: str) -> Finding:
@@ -65,8 +64,8 @@ def _weigh_bad_redirect(hop: Hop, reason: str) -> Finding:
     # Boxes inject redirects that loop, too.
     if hop.verified or (stays and not is_anonymous(hop.headers)):
         reason = f"The site answered, but {lower_first(reason)}"
-        return Finding(Signal.LOADED, reason, "", "redirect.broken", UNLIKELY)
-    return unknown(reason, "redirect.broken", BASE_RATE)
+        return Finding(web.REDIRECT_BROKEN, reason)
+    return Finding(web.REDIRECT_BROKEN, reason, sender_unknown=True)
 
 
 def _weigh_without_a_page(
@@ -74,21 +73,34 @@ def _weigh_without_a_page(
 ) -> Finding:
     """Neither the probe nor the control loaded the site."""
     if control is None:
-        return unknown(reason, _OWN_FAULTS.get(stop.failure, "control.missing"))
+        return unknown(reason, _OWN_FAULTS.get(stop.failure, web.CONTROL_MISSING))
     if only_the_probe_resolves(dns, control):
         return unwitnessed(reason)
     if _control_got_further(hops, stop, control):
-        return unknown(reason, "control.failed")
-    return Finding(Signal.FAILS_FOR_ALL, reason, rule="site.down")
+        return unknown(reason, web.CONTROL_FAILED)
+    return Finding(web.SITE_DOWN, reason)
 
 
-def _name_failure(hop: Hop, stop: Stop) -> tuple[str, str]:
-    """The mechanism and the rule."""
-    mechanism = f"{stop.layer}.{stop.failure.how}"
+_BY_MECHANISM = {
+    rule.mechanism: rule
+    for rule in (
+        web.DNS_NXDOMAIN,
+        web.DNS_BOGON,
+        web.TLS_CERTIFICATE,
+        web.DNS_TIMEOUT,
+        web.TCP_TIMEOUT,
+        web.TLS_TIMEOUT,
+        web.HTTP_TIMEOUT,
+    )
+}
+_BY_LAYER = {"dns": web.DNS_FAILURE, "tcp": web.TCP_FAILURE, "tls": web.TLS_FAILURE, "http": web.HTTP_FAILURE}
+
+
+def _name_failure(hop: Hop, stop: Stop, reason: str) -> Finding:
     if hop.status and stop.failure is FailureKind.TIMEOUT:
-        return "http.throttling", "http.throttling"
-    own_rule = stop.failure is FailureKind.TIMEOUT or mechanism in ("dns.nxdomain", "tls.certificate")
-    return mechanism, mechanism if own_rule else f"{stop.layer}.failure"
+        return Finding(web.HTTP_THROTTLING, reason)
+    mechanism = Mechanism.at(stop.layer, stop.failure.how)
+    return Finding(_BY_MECHANISM.get(mechanism) or _BY_LAYER[stop.layer], reason, mechanism)
 
 
 def _at_a_broken_server(hop: Hop, stop: Stop, control: ControlView) -> bool:

@@ -6,10 +6,6 @@ from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.path import Hop
 from blocksight_transformer.nettests.web_connectivity.failure import weigh_failure
 from blocksight_transformer.nettests.web_connectivity.reasons import (
-    BASE_RATE,
-    DOUBTFUL,
-    LIKELY,
-    PROBABLE,
     after_dns,
     blame_dns,
     control_words,
@@ -18,25 +14,26 @@ from blocksight_transformer.nettests.web_connectivity.reasons import (
     unknown,
     unwitnessed,
 )
-from blocksight_transformer.observation import Finding, Signal
+from blocksight_transformer.observation import Finding
 from blocksight_transformer.pages.check import PageCheck, injected_redirect
 from blocksight_transformer.pages.headers import is_anonymous, is_server_error
+from blocksight_transformer.rules import pages, web
 
 # Parking services and CDNs answer from many networks, and no censor serves their pages.
-_FROM_ANYWHERE = ("page.parked", "page.challenge")
+_FROM_ANYWHERE = (pages.PARKED, pages.CHALLENGE)
 
 
 def weigh(hops: list[Hop], control: ControlView | None, dns: DnsCheck, page: PageCheck | None) -> Finding:
     last = hops[-1]
     if page is not None:
-        weigh_it = _weigh_block_page if page.signal is Signal.DIVERGED else _weigh_page
+        weigh_it = _weigh_block_page if page.rule.verdict == "blocked" else _weigh_page
         return weigh_it(hops, control, dns, page)
     if last.stop is not None:
         return weigh_failure(hops, last.stop, control, dns)
     if dns.false_on_its_face:
         return blame_dns(dns, dns.words + control_words(control))
     reason = f"The record ends before the probe's request to {host_name(last.url.host)} succeeds or fails"
-    return unknown(reason, "probe.incomplete")
+    return unknown(reason, web.PROBE_INCOMPLETE)
 
 
 def _weigh_block_page(
@@ -45,26 +42,28 @@ def _weigh_block_page(
     """The first layer that was touched names the mechanism."""
     reason = f"The probe {page.words}{control_words(control)}"
     # With no page at the end of a redirect, the features show a mere failure.
-    probability = LIKELY if page.rule.startswith("redirect.") else PROBABLE if page.close_call else None
+    settled = page.rule.id.startswith("redirect.") or page.close_call
     if dns.depth and injected_redirect(hops, control):
         dns = DnsCheck(dns.mismatch)  # The notice's own name may well have a private address.
     elif not _looks_injected(hops):
         dns = suspect_other_address(dns, control)
     if dns.how:
-        return blame_dns(dns, after_dns(dns, reason), probability)
-    return Finding(Signal.DIVERGED, reason, "http.blockpage", page.rule, probability)
+        return blame_dns(dns, after_dns(dns, reason), settled)
+    return Finding(
+        page.rule, reason, settled=settled, fingerprint=page.fingerprint, page_template=page.template
+    )
 
 
 def _weigh_page(hops: list[Hop], control: ControlView | None, dns: DnsCheck, page: PageCheck) -> Finding:
     last, reason = hops[-1], f"The probe {page.words}"
-    if page.rule == "page.portal":
+    if page.rule == pages.PORTAL:
         # A portal answers every name with its own address, and withholds every site alike.
-        return unknown(reason, page.rule, BASE_RATE)
+        return unknown(reason, page.rule)
     if not page.sites_own:
         reason += control_words(control)
         if dns.false_on_its_face:
             return _weigh_page_at_false_address(hops[dns.depth], dns, page, after_dns(dns, reason))
-        if dns.mismatch == 1 and dns.how and page.rule not in (*_FROM_ANYWHERE, "page.no_body"):
+        if dns.mismatch == 1 and dns.how and page.rule not in (*_FROM_ANYWHERE, pages.NO_BODY):
             return blame_dns(dns, after_dns(dns, reason))
     if only_the_probe_resolves(dns, control) and (last.status >= 500 or not page.sites_own):
         return unwitnessed(reason)
@@ -75,16 +74,16 @@ def _weigh_page(hops: list[Hop], control: ControlView | None, dns: DnsCheck, pag
         and is_server_error(last.status, last.headers)
     ):
         reason = f"The probe got status {last.status}{control_words(control)}"
-        return Finding(Signal.FAILS_FOR_ALL, reason, rule="site.server_error")
-    return Finding(page.signal, reason, "", page.rule, DOUBTFUL if page.close_call else None)
+        return Finding(web.SITE_SERVER_ERROR, reason)
+    return Finding(page.rule, reason, sender_unknown=page.sender_unknown, page_template=page.template)
 
 
 def _weigh_page_at_false_address(hop: Hop, dns: DnsCheck, page: PageCheck, reason: str) -> Finding:
     """A page at a private address may be a router's or a portal's, or the site's through a VPN."""
     loopback = hop.lookup is not None and any(map(is_loopback, hop.lookup.addresses))
-    if dns.how == "bogon" and page.rule in ("page.content", "page.unproven") and not loopback:
-        return unknown(f"{reason}, so this may be a captive portal or a proxy", "dns.local_page", BASE_RATE)
-    return blame_dns(dns, reason, LIKELY)
+    if dns.how == "bogon" and page.rule in (pages.CONTENT, pages.UNPROVEN) and not loopback:
+        return unknown(f"{reason}, so this may be a captive portal or a proxy", web.DNS_LOCAL_PAGE)
+    return blame_dns(dns, reason, settled=True)
 
 
 def _looks_injected(hops: list[Hop]) -> bool:

@@ -2,11 +2,16 @@
 
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.dns import DnsCheck
-from blocksight_transformer.observation import Finding, Signal
+from blocksight_transformer.observation import Finding
 from blocksight_transformer.pages.headers import from_cdn
+from blocksight_transformer.rules import Rule, web
 
-# Where the 12 features cannot tell a case from its look-alike, a rule decides, with one of these.
-LIKELY, PROBABLE, DOUBTFUL, BASE_RATE, UNLIKELY = 0.9, 0.7, 0.25, 0.05, 0.01
+_DNS_RULES = {
+    "nxdomain": web.DNS_NXDOMAIN,
+    "bogon": web.DNS_BOGON,
+    "sinkhole": web.DNS_SINKHOLE,
+    "forged": web.DNS_FORGED,
+}
 
 
 def only_the_probe_resolves(dns: DnsCheck, control: ControlView | None) -> bool:
@@ -15,7 +20,7 @@ def only_the_probe_resolves(dns: DnsCheck, control: ControlView | None) -> bool:
 
 def unwitnessed(reason: str) -> Finding:
     """A dying name and a forged answer for a dead one look the same."""
-    return unknown(f"Only the probe's resolver knows the name; {lower_first(reason)}", "dns.unwitnessed")
+    return unknown(f"Only the probe's resolver knows the name; {lower_first(reason)}", web.DNS_UNWITNESSED)
 
 
 def suspect_other_address(dns: DnsCheck, control: ControlView | None) -> DnsCheck:
@@ -25,12 +30,12 @@ def suspect_other_address(dns: DnsCheck, control: ControlView | None) -> DnsChec
     return dns
 
 
-def blame_dns(dns: DnsCheck, reason: str, probability: float | None = None) -> Finding:
-    return Finding(Signal.DIVERGED, reason, f"dns.{dns.how}", f"dns.{dns.how}", probability)
+def blame_dns(dns: DnsCheck, reason: str, settled: bool = False) -> Finding:
+    return Finding(_DNS_RULES[dns.how], reason, settled=settled)
 
 
-def unknown(reason: str, rule: str, probability: float | None = None) -> Finding:
-    return Finding(Signal.INCONCLUSIVE, reason, "", rule, probability)
+def unknown(reason: str, rule: Rule) -> Finding:
+    return Finding(rule, reason)
 
 
 def after_dns(dns: DnsCheck, reason: str) -> str:
