@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import blocksight
 from blocksight.cli.main import COMMAND_EXTRAS
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support.services import Service
@@ -26,6 +27,7 @@ ROW = json.loads(EXAMPLE_MEASUREMENT) | {
 # Runs command lines in one process, since most of a command's time goes on imports.
 RUN_COMMANDS = """
 import sys
+import blocksight
 from blocksight.cli.main import main
 for line in sys.argv[1:]:
     sys.argv = ["blocksight", *line.split()]
@@ -66,6 +68,15 @@ class Installation:
     def install(self, requirement, *flags):
         pins = ROOT / "requirements.txt"
         self.run(*UV, "pip", "install", "--python", self._python, "--constraints", pins, *flags, requirement)
+
+    def install_lowest(self):
+        """Wheels only: no user gets a version that is too old to have one for their Python."""
+        pins = self.folder / "lowest.txt"
+        resolve = ["--extra", "all", "--resolution", "lowest-direct", "--only-binary", ":all:"]
+        self.run(
+            *UV, "pip", "compile", ROOT / "pyproject.toml", *resolve, "--python", self._python, "-o", pins
+        )
+        self.run(*UV, "pip", "install", "--python", self._python, "--exact", "--requirements", pins, ROOT)
 
     def commands(self, *lines):
         """How each ended: "0", or its error."""
@@ -184,6 +195,7 @@ def test_predictor_and_then_the_transformer_as_the_message_says(only):
     installed = only("predictor")
     with installed.service("predictor") as predictor:
         predictor.wait_ready()
+        assert not list(installed.folder.glob("environment/lib/*/site-packages/frostwork*"))
         assert_all_name("transformer", installed.commands("worker --broker amqp://127.0.0.1:1"))
 
         installed.install("blocksight[transformer]")
@@ -194,6 +206,28 @@ def test_predictor_and_then_the_transformer_as_the_message_says(only):
     assert_all_name(
         "all", installed.commands("worker --broker amqp://127.0.0.1:1 --task train --train_dir .")
     )
+
+
+def test_the_lowest_versions_that_we_declare_work(installation):
+    installation.install_lowest()
+    examples = ROOT / "examples"
+    assert_all_work(
+        installation.commands(
+            f"classify {examples} -o lowest.parquet",
+            f"classify {examples} -o lowest.jsonl",
+            "report lowest.parquet lowest.jsonl -o lowest.html -o lowest.json",
+            "review lowest.parquet -o lowest.csv",
+            "incidents lowest.parquet",
+            "watch --demo",
+            "train --simulated 1500 --trees 5 -o lowest/model.onnx",
+            "evaluate rows --labels labels.csv --model lowest",
+        )
+    )
+    lowest = [json.loads(line) for line in (installation.folder / "lowest.jsonl").read_text().splitlines()]
+    pinned = blocksight.classify_paths(examples, jobs=1)
+    assert [(each["verdict"], each["reason"]) for each in lowest] == [(r.verdict, r.reason) for r in pinned]
+    with installation.service("serve") as service:
+        assert_classifies(service)
 
 
 def test_a_git_url_installs_everything(installation):
