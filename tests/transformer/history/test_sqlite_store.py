@@ -156,3 +156,14 @@ def test_the_stored_keys_are_those_of_format_1(path):
         (2373022632867333639,),
         (192391460720587,),
     ]
+
+
+def test_a_held_store_forgets_what_came_after_its_last_commit(tmp_path):
+    path = str(tmp_path / "history.db")
+    with closing(open_history(path, held=True)) as history:
+        history.record(observations(3, 1))
+        history.commit()
+        history.record(observations(3, 1, Signal.DIVERGED))
+        assert history.exchange([observation(2)])[0, 2] == 0.5
+    with closing(open_history(path)) as history:
+        assert history.exchange([observation(2)])[0, 2] == 0

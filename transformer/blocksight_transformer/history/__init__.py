@@ -18,10 +18,11 @@ def default_history_path() -> Path:
     return platformdirs.user_state_path("blocksight") / "history.sqlite3"
 
 
-def open_history(store: str) -> History | None:
+def open_history(store: str, held: bool = False) -> History | None:
     """Open a file, a redis:// URL, 'memory' or 'none'.
 
     A store that is merely out of reach opens all the same: `exchange` raises HistoryError until it is back.
+    A held file keeps only what was recorded before a `commit`, so that a killed run can be resumed.
     """
     if store == "none":
         return None
@@ -35,4 +36,4 @@ def open_history(store: str) -> History | None:
     if "://" in store or not store.strip() or "\0" in store:
         # The text is not repeated: a mistyped URL may hold a password.
         raise InvalidInputError("the history store must be a file, a redis:// URL, 'memory' or 'none'")
-    return History(SqliteStore(Path(store).expanduser().absolute()))
+    return History(SqliteStore(Path(store).expanduser().absolute(), held))

@@ -58,6 +58,9 @@ class History:
         self._store.exchange(entries, [])
         return len(entries)
 
+    def commit(self) -> None:
+        self._store.commit()
+
     def close(self) -> None:
         self._store.close()
 

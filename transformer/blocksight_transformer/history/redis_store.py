@@ -70,6 +70,9 @@ class RedisStore:
         self._failure = ""
         return [total for reply in replies for total in msgspec.msgpack.decode(reply, type=list[Total])]
 
+    def commit(self) -> None:
+        """Each exchange has committed itself."""
+
     def close(self) -> None:
         self._client.close()
 

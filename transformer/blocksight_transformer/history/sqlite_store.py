@@ -4,11 +4,12 @@ import sqlite3
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import msgspec
 
+from blocksight.core.errors import UnavailableError
 from blocksight_transformer.history.sqlite_expiry import Expiry
 from blocksight_transformer.history.store import (
     FORMAT_VERSION,
@@ -46,9 +47,10 @@ _SUM = """SELECT json_group_array((
 
 
 class SqliteStore:
-    def __init__(self, path: Path | None) -> None:
-        """With no path, the store lives in memory."""
+    def __init__(self, path: Path | None, held: bool = False) -> None:
+        """With no path, the store ends with the process. A held store keeps nothing until `commit`."""
         self._path = path
+        self._held = held
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
         self._expiry = Expiry()
@@ -58,13 +60,16 @@ class SqliteStore:
 
     def exchange(self, entries: Sequence[RowCount], windows: Sequence[Window]) -> list[Total]:
         with self._lock:
+            if self._held and self._failure:
+                raise UnavailableError(self._failure)
             if time.monotonic() < self._retry_at:
                 raise HistoryError(self._failure)
             started = time.monotonic()
             try:
                 database = self._database = self._database or self._connect()
-                with database:
-                    database.execute("BEGIN IMMEDIATE")
+                with nullcontext() if self._held else database:
+                    if not database.in_transaction:
+                        database.execute("BEGIN IMMEDIATE")
                     self._expiry.run(database, {entry[0] for entry in entries})
                     _record(database, entries)
                     spans = {tally << 16 | day: days for tally, day, days in windows}
@@ -75,8 +80,17 @@ class SqliteStore:
                 # After a long wait for another process, the threads queued here must not each wait as long.
                 if time.monotonic() - started >= LOCK_WAIT_SECONDS:
                     self._retry_at = time.monotonic() + LOCK_WAIT_SECONDS
-                raise HistoryError(self._failure) from error
+                # A held store has lost its earlier batches too, so its run must not go on without it.
+                raise (UnavailableError if self._held else HistoryError)(self._failure) from error
         return [(total % _BLOCKED, total // _BLOCKED) for total in totals]
+
+    def commit(self) -> None:
+        with self._lock:
+            try:
+                if self._database is not None:
+                    self._database.commit()
+            except sqlite3.Error as error:
+                raise UnavailableError(f"the history in {self._path} cannot be saved: {error}") from error
 
     def close(self) -> None:
         with self._lock:
@@ -92,8 +106,9 @@ class SqliteStore:
             if self._path.is_dir():
                 raise ForeignStoreError(f"the history store must be a file, and {self._path} is a folder")
             self._path.parent.mkdir(parents=True, exist_ok=True)
+        # The empty name is a private database that spills into a temporary file when it outgrows the cache.
         database = sqlite3.connect(
-            self._path or ":memory:", LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            self._path or "", LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             with database:
