@@ -30,7 +30,7 @@ class Situation(NamedTuple):
     """The servers that meet the fault; None for all."""
     spared: int = 0
     """How many addresses among those escape it."""
-    version: str = "0.3.0"
+    version: str = "0.5.1"
     progress: int = 100
     """For the tests that start Tor: how far it gets, in percent."""
 
@@ -45,6 +45,7 @@ _PORTAL = HttpReply(
     'Welcome. Log in to use the internet. <form><input name="room"><input type="password"></form>',
 )
 
+_ANDROID = "android_dns_cache_no_data"
 _WORKS = {"works": Situation()}
 _BY_ADDRESS = {
     "dropped": Situation("tcp.timeout", Fault("tcp", TIMEOUT)),
@@ -56,14 +57,14 @@ _BY_NAME = {
     "private answer": Situation("dns.bogon", Fault("tcp", TIMEOUT, "10.10.34.34", 0)),
     "provider's answer": Situation("dns.forged", Fault("tcp", REFUSED, "192.0.2.1", OWN_NETWORK)),
     "resolver out of reach": Situation(fault=Fault("dns", SERVFAIL)),
-    "phone offline": Situation(fault=Fault("dns", "android_dns_cache_no_data")),
+    "phone offline": Situation(fault=Fault("dns", _ANDROID)),
 }
 _IN_THE_HANDSHAKE = {
     "handshake reset": Situation("tls.reset", Fault("tls", RESET)),
     "handshake dropped": Situation("tls.timeout", Fault("tls", TIMEOUT)),
 }
 _INTERCEPTED = {"intercepted": Situation("tls.certificate", Fault("tls", "ssl_unknown_authority"))}
-_WEB_CLIENT = {"web client reset": Situation(fault=Fault("tls", RESET), roles=["web"])}
+_WEB_CLIENT = {"web client reset": Situation("tls.reset", Fault("tls", RESET), ["web"])}
 _ODD_STATUS = {
     "odd status": Situation(fault=Fault(reply=HttpReply(503, signed("nginx"))), roles=["web", "other"])
 }
@@ -83,7 +84,13 @@ SITUATIONS: dict[str, dict[str, Situation]] = {
         "all but one dropped": Situation("tcp.timeout", Fault("tcp", TIMEOUT), spared=1),
         "requests reset": Situation("http.reset", Fault("http", RESET)),
         "block page": Situation("http.blockpage", Fault(reply=_NOTICE), ["main"]),
-        "web client denied": Situation(fault=Fault("dns", NXDOMAIN), roles=["web"]),
+        "web client denied": Situation("dns.nxdomain", Fault("dns", NXDOMAIN), ["web"]),
+        "web client denied on Android": Situation("dns.nxdomain", Fault("dns", _ANDROID), ["web"]),
+        "web client dropped": Situation("tls.timeout", Fault("tls", TIMEOUT), ["web"]),
+        "web client slow": Situation(fault=Fault("http", TIMEOUT), roles=["web"]),
+        "web client's lookup fails": Situation(fault=Fault("dns", SERVFAIL), roles=["web"]),
+        "two data centres reset": Situation("http.reset", Fault("http", RESET), ["main"], spared=4),
+        "one data centre reset": Situation(fault=Fault("http", RESET), roles=["main"], spared=5),
         "two dead data centres": Situation(fault=Fault("tcp", TIMEOUT), roles=["main"], spared=4),
         "captive portal": Situation(fault=Fault(reply=_PORTAL), roles=["main"]),
         "dead connection": Situation(fault=Fault("dns", TIMEOUT)),
@@ -96,7 +103,9 @@ SITUATIONS: dict[str, dict[str, Situation]] = {
         **_INTERCEPTED,
         **_WEB_CLIENT,
         **_ODD_STATUS,
-        "most chat servers dead": Situation(fault=Fault("tcp", TIMEOUT), roles=["main"], spared=3),
+        "most chat servers dropped": Situation("tcp.timeout", Fault("tcp", TIMEOUT), ["main"], spared=3),
+        "three dead chat servers": Situation(fault=Fault("tcp", TIMEOUT), roles=["main"], spared=13),
+        "registration denied": Situation("dns.nxdomain", Fault("dns", NXDOMAIN), ["registration"]),
     },
     "signal": {
         **_WORKS,
@@ -105,6 +114,8 @@ SITUATIONS: dict[str, dict[str, Situation]] = {
         **_IN_THE_HANDSHAKE,
         **_INTERCEPTED,
         **_ODD_STATUS,
+        "other hosts reset": Situation("tls.reset", Fault("tls", RESET), ["other"]),
+        "one dead host": Situation(fault=Fault("tcp", TIMEOUT), roles=["other"], spared=2),
         "chat host reset": Situation("tls.reset", Fault("tls", RESET), ["main"]),
         "chat host slow": Situation(fault=Fault("tcp", TIMEOUT), roles=["main"]),
         "retired host": Situation(fault=Fault("dns", NXDOMAIN), roles=["retired"], version="0.2.3"),
@@ -119,6 +130,10 @@ SITUATIONS: dict[str, dict[str, Situation]] = {
         "stranger's address": Situation("dns.forged", Fault(address="192.0.2.77", asn=64511)),
         "chat hosts denied": Situation("dns.nxdomain", Fault("dns", NXDOMAIN), ["main"]),
         "one dead host": Situation(fault=Fault("tcp", TIMEOUT), roles=["other"], spared=2),
+        "one dead address of two hosts": Situation(
+            fault=Fault("tcp", TIMEOUT, "203.0.113.99"), roles=["main"], spared=1
+        ),
+        "addresses in another network": Situation(fault=Fault(asn=64511)),
         "addresses in no list": Situation(fault=Fault(asn=0)),
     },
     "tor": {

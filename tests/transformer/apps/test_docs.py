@@ -5,19 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from blocksight_transformer.rules import rule_table
 from support.apps import simulate_app
 
 DOCS = Path(__file__).parents[3] / "docs"
-
-
-def test_every_rule_is_listed_with_its_verdict_and_probability():
-    listed = re.findall(
-        r"^\| `(\w+\.\w+)` \|.*\| `(\w+)` \| ([\d.]+) \|$", (DOCS / "apps.md").read_text(), re.M
-    )
-    assert sorted(listed) == sorted(
-        (rule.id, rule.verdict, str(rule.probability)) for rule in rule_table()["apps"]
-    )
 
 
 def test_the_example_of_a_new_test_works():

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+from collections import Counter
 from datetime import datetime
 
 import pytest
@@ -28,6 +29,8 @@ LEFT_OPEN = {
     "dead connection",
     "captive portal",
     "chat host slow",
+    "web client slow",
+    "web client's lookup fails",
     "slow network",
     "does not start",
     "site behind the tunnel fails",
@@ -64,6 +67,16 @@ def test_every_labelled_real_row_is_right_where_the_probe_is_not(real):
     assert probes_false_alarms == 3
 
 
+def test_kenyas_block_of_telegram_is_found(shared_data):
+    with open(shared_data / "kenya" / "labels.csv") as labels:
+        censored = {each["measurement_uid"]: each["censored"] for each in csv.DictReader(labels)}
+    with gzip.open(shared_data / "kenya" / "2024_telegram.jsonl.gz") as lines:
+        results = Pipeline().classify(lines, RUNNER)
+    rows = Counter(censored.values())
+    blocked = Counter(censored[each.measurement_uid] for each in results if each.verdict == "blocked")
+    assert blocked["yes"] >= 0.97 * rows["yes"] and blocked["no"] == 0
+
+
 def test_the_probes_conclusions_are_never_read(real):
     raw = {"queries", "tcp_connect", "tls_handshakes", "requests", "targets", "bootstrap_time", "failure"}
     raw |= {"error", "timeout", "tor_log", "tor_logs", "tor_progress"}
@@ -88,27 +101,20 @@ def test_a_simulated_situation_gets_its_verdict_and_mechanism(test, name):
     assert (result.verdict, result.mechanism) == (expected, simulated.mechanism), result.reason
     assert classified.scores.label.tolist() == [simulated.censored]
     assert (result.probability >= 0.5) == simulated.censored
-    assert batch.rows[0].hops
+    assert batch.rows[0].hops and result.decided_by == "rule"
+    assert bool(result.extent) == simulated.censored
+    assert not (simulated.censored and "would work" in result.reason)
 
 
-def test_the_reason_counts_the_hosts_and_names_a_failing_web_client():
-    signal = row("signal", "denied")
-    assert classify(signal).reason == "All of Signal's 4 hosts failed (the resolver denied the name)."
-    reason = classify(row("telegram", "web client reset")).reason
-    assert "the app would work, although its web client failed" in reason
-
-
-def test_the_model_scores_only_a_single_https_host():
-    deciders = {
-        name: classify(row(*name)).decided_by
-        for name in [
-            ("signal", "works"),
-            ("signal", "chat host reset"),
-            ("signal", "denied"),
-            ("tor", "works"),
-        ]
-    }
-    assert list(deciders.values()) == ["model", "model", "rule", "rule"]
+def test_the_reason_counts_the_hosts_and_says_which_part_is_blocked():
+    signal = classify(row("signal", "denied"))
+    assert signal.reason == "All of Signal's 4 hosts failed (the resolver denied the name)."
+    telegram = classify(row("telegram", "web client reset"))
+    assert telegram.reason == (
+        "Telegram's web client failed (the TLS handshake was reset), "
+        "while all of its 6 data centres answered."
+    )
+    assert (signal.extent, telegram.extent, telegram.address) == ("full", "partial", "203.0.113.1")
 
 
 def test_a_stall_at_the_first_connection_outweighs_a_lone_time_out():
@@ -138,8 +144,8 @@ def test_time_outs_on_a_sleeping_phone_are_unknown():
     assert classify(row("telegram", "dropped") | {"test_runtime": 4000}).verdict == "unknown"
 
 
-@pytest.mark.parametrize(("dead", "verdict"), [(3, "ok"), (4, "unknown"), (5, "blocked")])
-def test_telegram_needs_half_of_its_data_centres(dead, verdict):
+@pytest.mark.parametrize(("dead", "verdict"), [(1, "ok"), (2, "ok"), (3, "blocked"), (5, "blocked")])
+def test_half_of_telegrams_data_centres_are_a_block(dead, verdict):
     works, dropped = row("telegram")["test_keys"], row("telegram", "dropped")["test_keys"]
     keys = works | {
         key: dropped[key][: 2 * dead] + works[key][2 * dead :] for key in ("tcp_connect", "requests")
@@ -183,6 +189,74 @@ def test_an_outage_that_signal_reports_is_down():
     document = row("signal", "dropped")
     document["test_keys"]["queries"][-1]["answers"] = [{"ipv4": "127.0.0.2"}]
     assert classify(document).verdict == "down"
+
+
+def test_two_retired_hosts_of_signals_are_no_block():
+    document = row("signal", "retired host", time=datetime(2023, 1, 1))
+    denied = document["test_keys"]["queries"][-2]
+    document["test_keys"]["queries"].append(denied | {"hostname": "api.directory.signal.org"})
+    assert classify(document).verdict == "ok"
+
+
+def answering(document, answers):
+    """The row, with its hosts sent to the (address, AS) pairs that `answers` gives for each name."""
+    keys = document["test_keys"]
+    for query in keys["queries"]:
+        if given := answers(query["hostname"]):
+            query["answers"] = [{"ipv4": address, "asn": asn} for address, asn in given]
+            keys["tcp_connect"].append({"ip": given[0][0], "port": 443, "status": {"success": True}})
+    return document
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        lambda name: [("198.18.7.1", 64511), ("198.18.7.2", 64511)],
+        lambda name: [("198.18.7.1", None), ("198.18.7.2", None)],
+        lambda name: [(f"198.18.7.{len(name) % 3}", 64511)],
+        lambda name: [] if name.startswith("b-api") else [(f"198.{len(name)}.7.1", 64400 + len(name))],
+    ],
+    ids=["the same two", "with no network recorded", "three in turn", "all but one scattered"],
+)
+def test_connections_to_false_addresses_do_not_show_that_messenger_works(answers):
+    result = classify(answering(row("facebook_messenger"), answers))
+    assert (result.verdict, result.mechanism, result.extent) == ("blocked", "dns.forged", "full")
+
+
+def test_chat_servers_at_an_impostors_address_are_blocked():
+    document = row("whatsapp")
+    for entries in ("tls_handshakes", "requests"):
+        document["test_keys"][entries][0] |= {"failure": "ssl_invalid_hostname", "response": None}
+    answering(document, lambda name: [] if name.startswith("web") else [("198.18.7.1", 64511)])
+    result = classify(document)
+    assert result.reason.startswith("All of WhatsApp's 16 chat servers failed")
+    assert (result.verdict, result.address) == ("blocked", "198.18.7.1")
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize(("name", "mechanism"), [("works", ""), ("dropped", "tcp.timeout")])
+def test_hosts_that_whatsapps_test_had_no_time_for_say_nothing(name, mechanism, timed):
+    document = row("whatsapp", name) | {"test_runtime": 60.1}
+    keys = document["test_keys"]
+    for query in keys["queries"][3:]:
+        query |= {"answers": None, "failure": "generic_timeout_error", "t": 60.01 if timed else None}
+    keys |= {"tcp_connect": keys["tcp_connect"][:3], "tls_handshakes": None, "requests": None}
+    result = classify(document)
+    assert (result.verdict, result.mechanism) == ("blocked" if mechanism else "ok", mechanism)
+
+
+@pytest.mark.parametrize(
+    ("version", "time", "verdict"),
+    [
+        ("0.4.0", datetime(2023, 9, 19), "blocked"),
+        ("0.3.0", datetime(2023, 9, 20), "unknown"),
+        ("0.5.0", datetime(2024, 2, 29), "blocked"),
+        ("0.5.0", datetime(2024, 3, 1), "unknown"),
+    ],
+)
+def test_snowflake_stalls_everywhere_once_its_front_is_retired(version, time, verdict):
+    stalled = row("torsf", "stalls in its first handshake", time=time)
+    assert classify(stalled | {"test_version": version}).verdict == verdict
 
 
 def test_a_vpn_that_answers_with_private_addresses_is_no_block():

@@ -3,7 +3,8 @@
 from fractions import Fraction
 from ipaddress import ip_address, ip_network
 
-from blocksight.core.hosts import is_address, neighbourhood
+from blocksight.core.hosts import neighbourhood
+from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.nettests._apps.app_test import AppTest
 from blocksight_transformer.nettests._apps.endpoint import Endpoint
 from blocksight_transformer.nettests._apps.entries import AppEntries
@@ -13,6 +14,9 @@ from blocksight_transformer.nettests._apps.services import Service
 _CHAT = ("edge-mqtt.facebook.com", "b-graph.facebook.com", "b-api.facebook.com")
 _OTHERS = ("star.c10r.facebook.com", "scontent.xx.fbcdn.net", "external.xx.fbcdn.net")
 
+# At each of its sites Meta gives chat, the API, media and the website an address each, side by side.
+# Forgers give all hosts the same few, or random ones.
+_JOBS = 4
 _META_NETWORKS = {32934, 63293}
 # For old probes, which do not record an answer's network.
 _META_RANGES = [
@@ -30,10 +34,9 @@ class FacebookMessenger(AppTest, gc=False):
 
     def services(self, entries: AppEntries) -> list[Service]:
         found = entries.tcp(_CHAT + _OTHERS, 443)
-        clustered = _in_clusters({address for each in found for address in _addresses(each)})
         hosts = [
-            each.failed("the resolver gave an address that is not Facebook's", "dns.forged")
-            if _is_foreign(each, clustered)
+            each.failed("the resolver gave an address that is not Facebook's", Mechanism.DNS_FORGED)
+            if _is_foreign(each, found)
             else each
             for each in found
         ]
@@ -43,34 +46,16 @@ class FacebookMessenger(AppTest, gc=False):
         ]
 
 
-def _addresses(endpoint: Endpoint) -> list[str]:
+def _is_foreign(endpoint: Endpoint, hosts: list[Endpoint]) -> bool:
     lookup = endpoint.hop.usable_lookup
-    return list(filter(is_address, lookup.addresses)) if lookup else []
-
-
-def _in_clusters(addresses: set[str]) -> set[str]:
-    """Meta's sites give its hosts different addresses side by side. Forgers give one to all, or random ones.
-
-    That recognises a site that is in no list yet, which is what the probe's own check gets wrong.
-    """
-    by_neighbourhood: dict[bytes | None, set[str]] = {}
-    for address in addresses:
-        by_neighbourhood.setdefault(neighbourhood(address), set()).add(address)
-    return {address for cluster in by_neighbourhood.values() if len(cluster) > 1 for address in cluster}
-
-
-def _is_foreign(endpoint: Endpoint, clustered: set[str]) -> bool:
-    addresses, lookup = _addresses(endpoint), endpoint.hop.usable_lookup
-    if (
-        not addresses
-        or endpoint.mechanism.startswith("dns.")
-        or (lookup and lookup.networks & _META_NETWORKS)
-    ):
+    if not (lookup and endpoint.addresses) or endpoint.layer == "dns" or lookup.networks & _META_NETWORKS:
         return False
-    return not any(
-        address in clustered or any(ip_address(address) in each for each in _META_RANGES)
-        for address in addresses
-    )
+    if any(ip_address(address) in each for address in endpoint.addresses for each in _META_RANGES):
+        return False
+    # That recognises a site of Meta's that is in no list yet, which the probe's own check gets wrong.
+    near = set(map(neighbourhood, endpoint.addresses))
+    answers = {frozenset(each.addresses) for each in hosts if near & set(map(neighbourhood, each.addresses))}
+    return len(answers) < (_JOBS if lookup.networks else 2)
 
 
 NETTEST = FacebookMessenger

@@ -10,7 +10,7 @@ from blocksight_transformer.evidence.path import status_of
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.measurement import Fetch, Items
 from blocksight_transformer.nettests import Nettest
-from blocksight_transformer.nettests._apps.rules import app_observation
+from blocksight_transformer.nettests._apps.observation import app_observation
 from blocksight_transformer.observation import Finding, HopView, Observation, Step
 from blocksight_transformer.pages.model import PageModel
 from blocksight_transformer.rules import apps

@@ -23,11 +23,9 @@ class Telegram(AppTest, gc=False):
             for address in _data_centres(entries)
         ]
         return [
-            # Each account lives in one data centre, so a single working one does not serve most people.
-            Service(
-                "data centre", "data centres", centres, works_from=Fraction(1, 2), blocked_from=Fraction(5, 6)
-            ),
-            Service("web client", "web clients", entries.https([_WEB_CLIENT]), needed=False),
+            # Each account lives in one data centre, so a censor need not block them all.
+            Service("data centre", "data centres", centres, blocked_from=Fraction(5, 6)),
+            Service("web client", "web clients", entries.https([_WEB_CLIENT]), needed=False, one_tells=True),
         ]
 
 

@@ -49,10 +49,11 @@ class Tor(AppTest, gc=False):
                 "directory authorities",
                 authorities,
                 works_from=Fraction(1, 3),
+                partial_from=None,
                 blocked_from=Fraction(4, 5),
             ),
-            Service("listed bridge", "listed bridges", bridges, needed=by_bridge),
-            Service("directory port", "directory ports", directories, needed=False),
+            Service("listed bridge", "listed bridges", bridges, needed=by_bridge, partial_from=None),
+            Service("directory port", "directory ports", directories, needed=False, partial_from=None),
         ]
 
     def _endpoint(self, target: Target) -> Endpoint:

@@ -1,11 +1,10 @@
 """The rules for messaging and circumvention apps. Their tests have no control."""
 
-from blocksight_transformer.rules import Decider, Rule
+from blocksight_transformer.rules import Rule
 
 ANSWERED = Rule(
     id="app.answered",
     verdict="ok",
-    decider=Decider.EITHER,
     probability=0.02,
     sentence="The servers that the app needs answered.",
 )
@@ -54,23 +53,32 @@ PARTLY = Rule(
 SILENCE = Rule(
     id="app.silence",
     verdict="blocked",
-    decider=Decider.EITHER,
     probability=0.7,
     sentence="They timed out, and nothing shows that the probe was online.",
 )
 FAILED = Rule(
     id="app.failed",
     verdict="blocked",
-    decider=Decider.EITHER,
     probability=0.85,
     sentence="They timed out or could not be reached, while the probe was online.",
 )
 TAMPERED = Rule(
     id="app.tampered",
     verdict="blocked",
-    decider=Decider.EITHER,
     probability=0.95,
     sentence="A denial, a false address, a refusal, a reset, a false certificate or a block page.",
+)
+SINGLED_OUT = Rule(
+    id="app.singled_out",
+    verdict="blocked",
+    probability=0.85,
+    sentence="Several needed servers failed, or the web client was tampered with, while others answered.",
+)
+PART_SILENT = Rule(
+    id="app.one_part_silent",
+    verdict="blocked",
+    probability=0.6,
+    sentence="The web client or the registration server timed out, while the other servers answered.",
 )
 BOOTSTRAPPED = Rule(
     id="bootstrap.done",
@@ -95,6 +103,12 @@ TIMED_OUT = Rule(
     verdict="unknown",
     probability=0.3,
     sentence="It timed out after reaching a server, or at an unrecorded stage.",
+)
+OUTDATED = Rule(
+    id="bootstrap.outdated",
+    verdict="unknown",
+    probability=0.1,
+    sentence="Snowflake timed out with a version of the test whose domain front was retired.",
 )
 PROXY_STALLED = Rule(
     id="bootstrap.no_proxy",

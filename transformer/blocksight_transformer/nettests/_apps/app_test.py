@@ -9,10 +9,11 @@ from blocksight_transformer.evidence.steps import probe_steps
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.measurement import NetworkKeys
 from blocksight_transformer.nettests import Nettest
-from blocksight_transformer.nettests._apps.endpoint import Endpoint, Reach
+from blocksight_transformer.nettests._apps.endpoint import Endpoint, Reach, doubt_connections
 from blocksight_transformer.nettests._apps.entries import AppEntries
-from blocksight_transformer.nettests._apps.rules import app_observation
-from blocksight_transformer.nettests._apps.services import Judgement, Service, judge
+from blocksight_transformer.nettests._apps.judge import Judgement, judge
+from blocksight_transformer.nettests._apps.observation import app_observation
+from blocksight_transformer.nettests._apps.services import Service
 from blocksight_transformer.observation import HopView, Observation, Step
 from blocksight_transformer.pages.model import PageModel
 
@@ -28,32 +29,35 @@ class AppTest(Nettest, gc=False):
         raise NotImplementedError
 
     def judge(self, entries: AppEntries) -> Judgement:
-        return judge(self.app, self.services(entries))
+        return judge(self.app, self._checked_services(entries))
 
     def observe(self, fingerprints: Fingerprints | None, page_model: PageModel | None) -> Observation:
-        finding, witness, alone = self.judge(AppEntries(self, self.test_keys, fingerprints, page_model))
+        finding, witness = self.judge(AppEntries(self, self.test_keys, fingerprints, page_model))
         if witness is None:
             return app_observation(self, self.app, finding)
-        # The model knows a fetch from a host that is up. It cannot add endpoints up, or read a bare connect.
-        ask_model = bool(
-            alone
-            and witness.hop.url.secure
-            and witness.hop.lookup
-            and (witness.hop.verified or not witness.works)
-        )
-        return app_observation(self, self.app, finding, _features(witness), ask_model)
+        return app_observation(self, self.app, finding, _features(witness))
 
     def describe(self) -> list[HopView]:
         views: dict[str, HopView] = {}
-        for service in self.services(AppEntries(self, self.test_keys, None, None)):
+        for service in self._checked_services(AppEntries(self, self.test_keys, None, None)):
             for endpoint in service.endpoints:
                 views.setdefault(endpoint.name, HopView(endpoint.name, _steps(endpoint, service)))
         return list(views.values())
 
+    def _checked_services(self, entries: AppEntries) -> list[Service]:
+        services = self.services(entries)
+        every = list({each.name: each for service in services for each in service.endpoints}.values())
+        if not any(each.is_forged for each in every):
+            return services
+        return [
+            service._replace(endpoints=[doubt_connections(each, every) for each in service.endpoints])
+            for service in services
+        ]
+
 
 def _features(endpoint: Endpoint) -> tuple[float, ...]:
     """As for a site whose control got its page. Endpoints are tried at once, so timings are left out."""
-    mismatch = 1.0 if endpoint.mechanism.startswith("dns.") else 0.0 if endpoint.hop.verified else nan
+    mismatch = 1.0 if endpoint.layer == "dns" else 0.0 if endpoint.hop.verified else nan
     return evidence_features([endpoint.hop], DnsCheck(mismatch), float(endpoint.works), (nan, nan, nan))
 
 

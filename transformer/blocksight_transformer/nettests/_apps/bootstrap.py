@@ -10,12 +10,13 @@ from blocksight_transformer.evidence.failures import FailureKind, kind_of
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.measurement import Items, LongText, Name
 from blocksight_transformer.nettests import Nettest
-from blocksight_transformer.nettests._apps.rules import app_observation
+from blocksight_transformer.nettests._apps.observation import app_observation
 from blocksight_transformer.observation import Finding, HopView, Observation, Step
 from blocksight_transformer.pages.model import PageModel
 from blocksight_transformer.rules import Rule, apps
 
 _PROGRESS = re.compile(r"Bootstrapped (\d{1,3})%")
+# Only the first ooniprobe kept Tor's warnings. Later probes keep its progress alone.
 _OWN_FAULT = re.compile(r"Network is unreachable|CLOCK_SKEW|[Oo]ur clock is")
 # Tor's stages in percent: it opens a connection to a relay, shakes hands with it, and has a working link.
 _CONNECTING, _CONNECTED, _LINKED, _DONE = 5, 10, 15, 100
@@ -27,6 +28,7 @@ class BootstrapKeys(msgspec.Struct, gc=False):
     failure: str | None = None
     error: Name | None = None
     timeout: float | None = None
+    rendezvous_method: Name | None = None
     tor_progress: int | None = None
     """Tor's own last report, which version 0.1 has even when it lost the log."""
     tor_log: Annotated[str, msgspec.Meta(max_length=2_000_000)] | None = None
@@ -63,12 +65,20 @@ class BootstrapTest(Nettest, gc=False):
         progress = "not recorded" if keys.progress is None else f"reached {keys.progress}%"
         return [HopView(self.app, [Step("start-up", progress + ("; timed out" if keys.timed_out else ""))])]
 
+    def is_outdated(self, keys: BootstrapKeys) -> bool:
+        """Whether this version of the test stalls everywhere."""
+        return False
+
     def _finding(self, keys: BootstrapKeys) -> Finding:
         progress = keys.progress
         if progress is not None and progress >= _DONE:
             return Finding(apps.BOOTSTRAPPED, f"Tor connected to its network through {self.first_hop}")
         if not keys.timed_out:
             return Finding(apps.NOT_STARTED, "Tor stopped early, on an error that may be the probe's own")
+        if self.is_outdated(keys):
+            return Finding(
+                apps.OUTDATED, "Tor timed out, as it now does everywhere with this version of the test"
+            )
         if progress is None:
             return Finding(apps.TIMED_OUT, "Tor timed out, and the record does not say how far it got")
         if progress < _CONNECTING:

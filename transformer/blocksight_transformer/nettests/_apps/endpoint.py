@@ -1,12 +1,17 @@
 """One host or address of an app, and what came of the probe's try to reach it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from blocksight.core.hosts import is_address
 from blocksight.core.mechanisms import Mechanism
+from blocksight.core.result import Extent
+from blocksight_transformer.evidence.certificate import certificate_of
 from blocksight_transformer.evidence.failures import PROBES_OWN, FailureKind
 from blocksight_transformer.evidence.path import Hop
+from blocksight_transformer.observation import Finding
+from blocksight_transformer.rules import Rule
 
 _OPERATIONS = {"dns": "lookup", "tcp": "connection", "tls": "TLS handshake", "http": "request"}
 # These say as much about the probe's clock, or about the server, as about the network.
@@ -30,17 +35,51 @@ class Endpoint(NamedTuple):
     reach: Reach
     cause: str = ""
     """A clause, such as "the TLS handshake was reset"."""
-    mechanism: str = ""
+    mechanism: Mechanism | None = None
+    fingerprint: str | None = None
+    page_template: str | None = None
 
     @property
     def works(self) -> bool:
         return self.reach <= Reach.CONNECTED
 
-    def failed(self, cause: str, mechanism: str) -> "Endpoint":
+    @property
+    def layer(self) -> str | None:
+        return self.mechanism and self.mechanism.layer
+
+    @property
+    def is_silent(self) -> bool:
+        return self.mechanism is not None and self.mechanism.is_silence
+
+    @property
+    def is_forged(self) -> bool:
+        return self.mechanism is not None and self.mechanism.is_forgery
+
+    @property
+    def addresses(self) -> set[str]:
+        """Where the probe was sent."""
+        lookup = self.hop.usable_lookup
+        return set(filter(is_address, lookup.addresses if lookup else [self.hop.url.host]))
+
+    def finding(self, rule: Rule, reason: str, extent: Extent) -> Finding:
+        """A finding that keeps the evidence of this endpoint's failure."""
+        refused = certificate_of(self.hop.stop.entry) if self.hop.stop else None
+        return Finding(
+            rule,
+            reason,
+            self.mechanism,
+            extent=extent,
+            address=min(self.addresses, default=None),
+            certificate_issuer=(refused and refused.issuer) or None,
+            page_template=self.page_template,
+            fingerprint=self.fingerprint,
+        )
+
+    def failed(self, cause: str, mechanism: Mechanism | None) -> "Endpoint":
         return self._replace(reach=Reach.FAILED, cause=cause, mechanism=mechanism)
 
     def unclear(self, cause: str) -> "Endpoint":
-        return self._replace(reach=Reach.UNCLEAR, cause=cause, mechanism="")
+        return self._replace(reach=Reach.UNCLEAR, cause=cause, mechanism=None)
 
 
 def endpoint_of(name: str, hop: Hop) -> Endpoint:
@@ -62,3 +101,16 @@ def endpoint_of(name: str, hop: Hop) -> Endpoint:
 
 def best_of(tries: Iterable[Endpoint]) -> Endpoint:
     return min(tries, key=lambda endpoint: endpoint.reach)
+
+
+def doubt_connections(endpoint: Endpoint, others: Sequence[Endpoint]) -> Endpoint:
+    """Anything accepts a bare connection, so it proves nothing at an address that is shown to be false."""
+    if endpoint.reach is not Reach.CONNECTED:
+        return endpoint
+    for other in others:
+        if other.is_forged and endpoint.addresses and endpoint.addresses <= other.addresses:
+            return endpoint.failed("another host met an impostor at the same address", other.mechanism)
+    looked_up = [other for other in others if other.hop.lookup]
+    if 2 * sum(other.is_forged and other.layer == "dns" for other in looked_up) > len(looked_up):
+        return endpoint.unclear("the resolver gave false addresses for most hosts")
+    return endpoint

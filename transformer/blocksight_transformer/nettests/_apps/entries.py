@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from blocksight.core.hosts import Url, fold_name, is_private, parse_url
+from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.evidence.dns import check_dns
 from blocksight_transformer.evidence.failures import FailureKind
 from blocksight_transformer.evidence.lookup import Resolvers
@@ -79,7 +80,8 @@ class AppEntries:
         country = self._measurement.probe_cc
         page = check_page(hops, None, False, country, self._fingerprints, self._page_model)
         if page.rule.verdict == "blocked":
-            return endpoint.failed("a block page came back", "http.blockpage")
+            blocked = endpoint.failed("a block page came back", Mechanism.HTTP_BLOCKPAGE)
+            return blocked._replace(fingerprint=page.fingerprint, page_template=page.template)
         if page.rule is pages.PORTAL:
             return endpoint._replace(reach=Reach.PORTAL, cause="a captive portal answered")
         return None
@@ -107,17 +109,22 @@ class AppEntries:
         endpoint, network = endpoint_of(name, hop), self._measurement.probe_network
         dns = check_dns([hop], self.resolvers, None, network, self._fingerprints)
         if dns.false_on_its_face and not (dns.how == "bogon" and self._behind_a_proxy):
-            return endpoint.failed(_FALSE_ANSWERS[dns.how], f"dns.{dns.how}")
+            return endpoint.failed(_FALSE_ANSWERS[dns.how], Mechanism.at("dns", dns.how))
         if hop.lookup and network in hop.lookup.networks and endpoint.reach is not Reach.ANSWERED:
             # Providers host apps' caches too, so such an address proves nothing until it fails.
             failed = endpoint.reach is Reach.FAILED
-            return endpoint.failed(_OWN_NETWORK, "dns.forged") if failed else endpoint.unclear(_OWN_NETWORK)
+            return (
+                endpoint.failed(_OWN_NETWORK, Mechanism.DNS_FORGED)
+                if failed
+                else endpoint.unclear(_OWN_NETWORK)
+            )
         return endpoint
 
     @cached_property
     def _resolver_was_silent(self) -> bool:
         queries = self.keys.queries or ()
-        return bool(queries) and all(query.failure == _ANDROID_FAILURE for query in queries)
+        online = any(not connect.failure for connect in self.keys.tcp_connect or ())
+        return bool(queries) and not online and all(query.failure == _ANDROID_FAILURE for query in queries)
 
     @cached_property
     def _behind_a_proxy(self) -> bool:

@@ -4,7 +4,6 @@ import hashlib
 from math import nan
 
 import msgspec
-from msgspec.structs import replace
 
 from blocksight.core.schema import EVIDENCE_FEATURES, STATUS_FEATURE
 from blocksight_transformer.measurement import Measurement
@@ -18,12 +17,12 @@ def app_observation(
     app: str,
     finding: Finding,
     features: tuple[float, ...] = _NO_FEATURES,
-    ask_model: bool = False,
 ) -> Observation:
     """History describes sites, so an app's row neither adds to it nor reads it."""
+    subject = measurement.subject(app)
     named = (
         measurement.test_name,
-        measurement.report_id,
+        subject.run_id,
         measurement.measurement_start_time,
         measurement.probe_cc,
         measurement.probe_asn,
@@ -31,5 +30,4 @@ def app_observation(
         finding.reason,
     )
     identity = hashlib.blake2b(msgspec.json.encode(named), digest_size=8).digest()
-    finding = replace(finding, settled=not ask_model)
-    return Observation(measurement.subject(app), identity, features, finding, in_history=False)
+    return Observation(subject, identity, features, finding, in_history=False)
