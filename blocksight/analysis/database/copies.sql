@@ -19,17 +19,17 @@ FROM (
 WHERE measurements.id = originals.id;
 
 CREATE TABLE repeats AS
-SELECT id, file, subject, time, seconds, uid, has_report_id, verdict, reason_hash,
-    is_current, model_version, fingerprints_version
+SELECT id, file, subject, time, seconds, uid, has_run, verdict, reason_hash,
+    release, model_version, fingerprints_version
 FROM measurements WHERE subject IN (SELECT subject FROM measurements GROUP BY ALL HAVING count(*) > 1);
 
 -- Rows with the same subject and time are one measurement, unless their uids differ. Where neither a uid
--- nor a report and an exact time name them, the rows of one run are different ones, and runs pair off.
+-- nor a run and an exact time name them, the rows of one run are different ones, and runs pair off.
 CREATE TABLE alike AS
-SELECT id, file, subject, time, seconds, verdict, is_current, model_version, fingerprints_version, reason_hash,
+SELECT id, file, subject, time, seconds, verdict, release, model_version, fingerprints_version, reason_hash,
     CASE
         WHEN uid IS NOT NULL THEN dense_rank() OVER (PARTITION BY subject, time ORDER BY uid NULLS LAST)
-        WHEN has_report_id AND seconds = 0 AND time IS NOT NULL THEN 1
+        WHEN has_run AND seconds = 0 AND time IS NOT NULL THEN 1
         ELSE row_number() OVER (
             PARTITION BY subject, time, file, model_version, fingerprints_version, uid
             ORDER BY verdict, reason_hash, id
@@ -43,7 +43,7 @@ SELECT id, first(id) OVER best AS winner, verdict != first(verdict) OVER best AS
 FROM alike
 WINDOW best AS (
     PARTITION BY subject, time, twin
-    ORDER BY verdict = 'error', NOT is_current, fingerprints_version = 'none',
+    ORDER BY verdict = 'error', release DESC, fingerprints_version = 'none',
         list_position(['ok', 'down', 'unknown', 'blocked'], verdict::VARCHAR),
         model_version, fingerprints_version, reason_hash, id
 )
@@ -56,7 +56,7 @@ FROM alike WHERE measurements.id = alike.id AND alike.twin > 1;
 
 -- One person who tries a URL again and again adds no evidence after the third time.
 UPDATE measurements SET is_copy = true WHERE id IN (
-    SELECT id FROM repeats ANTI JOIN losers USING (id) WHERE has_report_id
+    SELECT id FROM repeats ANTI JOIN losers USING (id) WHERE has_run
     QUALIFY row_number() OVER (PARTITION BY subject, time::DATE ORDER BY time, uid, id) > 3
 );
 

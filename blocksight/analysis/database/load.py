@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +14,8 @@ from blocksight.analysis.database.corrections import apply_labels
 from blocksight.analysis.database.names import create_lookups
 from blocksight.analysis.database.queries import Database
 from blocksight.analysis.database.staging import stage
-from blocksight.analysis.database.times import PLAIN_TIME, read_respelt_times
+from blocksight.analysis.database.times import PLAIN_TIME, RECEIVED, possible_time, read_respelt_times
+from blocksight.analysis.ooni import FROM_OONI_SQL
 from blocksight.core.cpus import usable_cpus
 from blocksight.core.errors import InvalidInputError, UnavailableError
 from blocksight.core.files.sources import Source
@@ -25,9 +26,7 @@ from blocksight.core.wording import count_of, some_of
 
 # Past this, DuckDB works in the temporary folder. Each thread needs a share of it.
 _MEMORY_LIMIT, _MAX_THREADS = "800MB", 4
-_FIRST_DAY = date(2012, 1, 1)
 _ROWS_WITH_SOME_OK = 100
-_CLOCK_ALLOWANCE = timedelta(days=2)
 
 
 @contextmanager
@@ -79,12 +78,15 @@ def _load(
         raise InvalidInputError("there are no results in those files")
     read_respelt_times(connection, sources)
     lookups = create_lookups(connection, selection)
-    connection.execute(_sql("measurements.sql").format(lookups=lookups, plain_time=PLAIN_TIME))
-    connection.execute(_sql("copies.sql"))
-    latest = datetime.now(UTC).replace(tzinfo=None) + _CLOCK_ALLOWANCE
     connection.execute(
-        "UPDATE measurements SET time = NULL WHERE time NOT BETWEEN ? AND ?", [_FIRST_DAY, latest]
+        _sql("measurements.sql").format(
+            lookups=lookups, plain_time=PLAIN_TIME, received=RECEIVED, from_ooni=FROM_OONI_SQL
+        )
     )
+    connection.execute(_sql("copies.sql"))
+    # Only now, since copies of a measurement are found by the time that its probe gave it.
+    possible = possible_time("time", "received", datetime.now(UTC))
+    connection.execute(f"UPDATE measurements SET time = {possible} WHERE time IS DISTINCT FROM {possible}")
     connection.execute(_sql("views.sql").format(in_period=_in_period(selection)))
     connection.execute(_sql("failing.sql"))
     corrections = apply_labels(connection, label_files)

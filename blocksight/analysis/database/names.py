@@ -11,13 +11,16 @@ import pyarrow
 from blocksight.analysis.database.corrections import LABELLED_MECHANISMS
 from blocksight.analysis.database.counts import OUTCOMES
 from blocksight.core.hosts import normal_host, parse_url
+from blocksight.core.mechanisms import Mechanism
 from blocksight.core.result import Subject
 from blocksight.core.selection import Selection
 
 _WEB = "web_connectivity"
 _BATCH_ROWS = 50_000
-# A forged answer, certificate or page is interference, which a dead connection cannot produce.
-_FORGERIES = ("dns.bogon", "dns.forged", "tls.certificate", "http.blockpage")
+# What a portal or a filter on the device shows as.
+_IMPOSTURES = (Mechanism.DNS_BOGON, Mechanism.DNS_FORGED, Mechanism.TLS_CERTIFICATE)
+# The probe failed, and one row cannot tell whose fault that was.
+_UNPROVEN_RULES = ("control.missing", "dns.failure", "dns.timeout")
 
 
 class _Lookup(NamedTuple):
@@ -45,10 +48,16 @@ def _target(selection: Selection, url: str, domain: str, test_name: str) -> tupl
     return domain or host, url, test_name, True, wanted or test_name in selection.domains
 
 
-def _judgement(_: Selection, verdict: str, mechanism: str, model: str, prints: str) -> tuple[Any, ...]:
-    mechanism = mechanism.casefold()
-    could_be_silence = verdict in ("blocked", "unknown") and mechanism not in _FORGERIES
-    return verdict, mechanism, model or "unknown", prints or "none", could_be_silence
+def _judgement(
+    _: Selection, verdict: str, mechanism: str, failure: str, rule: str, extent: str, model: str, prints: str
+) -> tuple[Any, ...]:
+    mechanism, failure, rule, extent = map(str.casefold, (mechanism, failure, rule, extent))
+    known = Mechanism.named(mechanism)
+    could_be_silence = verdict in ("blocked", "unknown") and not (known and known.is_forgery)
+    could_be_portal = verdict == "blocked" and mechanism in _IMPOSTURES
+    lacks_proof = verdict == "unknown" and rule in _UNPROVEN_RULES
+    texts = verdict, mechanism, failure, rule, extent, model or "unknown", prints or "none"
+    return *texts, could_be_silence, could_be_portal, lacks_proof
 
 
 _LOOKUPS = {
@@ -67,9 +76,9 @@ _LOOKUPS = {
         "hash(url) AS url_hash, hash(url, site) AS site_hash",
     ),
     "judgements": _Lookup(
-        "verdict, mechanism, model_version, fingerprints_version",
-        ("verdict", "mechanism", "model_version", "fingerprints_version"),
-        ("could_be_silence",),
+        "verdict, mechanism, failure, rule, extent, model_version, fingerprints_version",
+        ("verdict", "mechanism", "failure", "rule", "extent", "model_version", "fingerprints_version"),
+        ("could_be_silence", "could_be_portal", "lacks_proof"),
         _judgement,
     ),
 }

@@ -3,17 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlencode
 
 import duckdb
 import pyarrow
 
 from blocksight.analysis.database.corrections import Corrections
 from blocksight.analysis.database.counts import COUNTS_SQL, Counts
+from blocksight.analysis.ooni import explorer_link
 from blocksight.core.files.sources import Source
 from blocksight.core.selection import Selection
-
-_EXPLORER = "https://explorer.ooni.org"
 
 
 class MeasurementDetails(NamedTuple):
@@ -27,12 +25,7 @@ class MeasurementDetails(NamedTuple):
     @property
     def link(self) -> str | None:
         """The measurement in OONI Explorer."""
-        if self.measurement_uid:
-            return f"{_EXPLORER}/m/{quote(self.measurement_uid, safe='')}"
-        if self.report_id:
-            query = f"?{urlencode({'input': self.input})}" if self.input else ""
-            return f"{_EXPLORER}/measurement/{quote(self.report_id, safe='')}{query}"
-        return None
+        return explorer_link(self.measurement_uid, self.report_id, self.input)
 
 
 @dataclass

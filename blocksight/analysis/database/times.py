@@ -1,7 +1,7 @@
-"""Reads the times that are not spelt as OONI spells them, into the table `respelt`."""
+"""When each row was measured: times in other spellings, and times that cannot be true."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import duckdb
 import pyarrow
@@ -19,6 +19,12 @@ PLAIN_TIME = f"""
         if(regexp_full_match({_TEXT}, '{_ISO_UTC}'), try_cast({_TEXT}[:19] AS TIMESTAMP), NULL)
     )
 """
+# A `measurement_uid` starts with the time at which OONI received the measurement.
+RECEIVED = "try_strptime(stored.measurement_uid[:15], '%Y%m%d%H%M%S.')"
+
+_ID_DAY = "try_strptime(coalesce(measurement_uid, report_id)[:8], '%Y%m%d')::DATE"
+_FIRST_DAY = date(2012, 1, 1)
+_CLOCK_ALLOWANCE = timedelta(minutes=10)
 _SCHEMA = pyarrow.schema(
     {
         "file": pyarrow.int32(),
@@ -30,15 +36,28 @@ _SCHEMA = pyarrow.schema(
 _SECOND = timedelta(seconds=1)
 
 
+def possible_time(time: str, received: str, latest: datetime) -> str:
+    """SQL for a time that is no later than OONI received the row, nor than `latest`. Both names are SQL.
+
+    A row that is well ahead of `latest` has no time: moved back, it would date old news to the present.
+    """
+    end = latest.astimezone(UTC).replace(tzinfo=None, microsecond=0)
+    bounded = f"if({received} >= '{_FIRST_DAY}' AND {received} < {time}, {received}, {time})"
+    is_possible = f"{bounded} BETWEEN '{_FIRST_DAY}' AND '{end + _CLOCK_ALLOWANCE}'"
+    return f"if({is_possible}, least({bounded}, TIMESTAMP '{end}'), NULL)"
+
+
 def read_respelt_times(connection: duckdb.DuckDBPyConnection, sources: Sequence[Source]) -> None:
-    """`seconds` is how long a time may be after its `start`: 60 where a spreadsheet dropped the seconds."""
+    """Makes the table `respelt`, of the times that are not spelt as OONI spells them.
+
+    `seconds` is how long a time may be after its `start`: 60 where a spreadsheet dropped the seconds.
+    """
     connection.from_arrow(_SCHEMA.empty_table()).create("respelt")
     odd = f"{PLAIN_TIME} IS NULL AND {_TEXT} != ''"
     for (file,) in connection.execute(f"SELECT DISTINCT file FROM stored WHERE {odd} ORDER BY 1").fetchall():
         # OONI's ids start with their day, which a spreadsheet leaves alone.
         rows = connection.execute(f"""
-            SELECT {_TEXT}, count(*),
-                min(try_strptime(coalesce(measurement_uid, report_id)[:8], '%Y%m%d')::DATE)
+            SELECT {_TEXT}, count(*), min({_ID_DAY}) FILTER ({_ID_DAY} >= '{_FIRST_DAY}')
             FROM stored WHERE file = {file} AND {odd} GROUP BY ALL ORDER BY min(id)
         """).fetchall()
         hints: dict[str, date | None] = {text.strip(): hint for text, _, hint in rows}
@@ -62,7 +81,7 @@ def read_respelt_times(connection: duckdb.DuckDBPyConnection, sources: Sequence[
 
 def _start_and_seconds(start: datetime, end: datetime) -> tuple[datetime, int]:
     """In whole seconds, with 0 for a time that is exact."""
-    first = (start + _SECOND - timedelta.resolution).replace(microsecond=0)
+    first = (start + (_SECOND - timedelta.resolution)).replace(microsecond=0)
     seconds = -((first - end) // _SECOND)
     return first, seconds if seconds > 1 else 0
 

@@ -3,7 +3,9 @@
 from blocksight.analysis.incidents.find import find_incidents
 from blocksight.analysis.incidents.incident import (
     EVERY_SITE,
+    Clue,
     Findings,
+    Hour,
     Incident,
     IncidentEvidence,
     MechanismPeriod,
@@ -17,7 +19,9 @@ from blocksight.analysis.incidents.sensitivity import DEFAULT_SENSITIVITY
 __all__ = [
     "DEFAULT_SENSITIVITY",
     "EVERY_SITE",
+    "Clue",
     "Findings",
+    "Hour",
     "Incident",
     "IncidentEvidence",
     "MechanismPeriod",

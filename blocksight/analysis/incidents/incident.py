@@ -1,6 +1,8 @@
 """One event in one country, from its first measurement to its last."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -42,6 +44,16 @@ class IncidentEvidence(msgspec.Struct, frozen=True, kw_only=True):
     """The first measurement that loaded once the block was over."""
 
 
+class MechanismPeriod(msgspec.Struct, frozen=True, kw_only=True):
+    """When and where one mechanism was seen in an incident."""
+
+    mechanism: str
+    first: datetime
+    last: datetime
+    blocked: int
+    networks: list[str]
+
+
 class NetworkBlock(msgspec.Struct, frozen=True, kw_only=True):
     """One network's part in an incident."""
 
@@ -51,16 +63,7 @@ class NetworkBlock(msgspec.Struct, frozen=True, kw_only=True):
     ended: datetime | None
     evidence: IncidentEvidence
     name: str = ""
-
-
-class MechanismPeriod(msgspec.Struct, frozen=True, kw_only=True):
-    """When and where one mechanism was seen in an incident."""
-
-    mechanism: str
-    first: datetime
-    last: datetime
-    blocked: int
-    networks: list[str]
+    by_mechanism: list[MechanismPeriod] = []
 
 
 class Shortfall(msgspec.Struct, frozen=True, kw_only=True):
@@ -103,7 +106,11 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     """In the order in which they were first seen."""
     still_loads: list[str] = []
     """In an allow-list: the sites that load, the most measured first."""
+    failing_sites: int = 0
+    """In an allow-list: how many do not."""
     shortfall: Shortfall | None = None
+    test_name: str | None = None
+    """Of a block: `web_connectivity`, or the app's test."""
 
 
 class Silence(msgspec.Struct, frozen=True):
@@ -121,3 +128,27 @@ class Findings(NamedTuple):
     """What had been found to be over before this time is left out. None if nothing is."""
     newest: datetime | None = None
     """How far the results reach, leaving out a few that are dated ahead of the rest."""
+    newest_by_country: Mapping[str, datetime] = MappingProxyType({})
+
+
+class Hour(msgspec.Struct, frozen=True, array_like=True):
+    """The measurements of an incident's site, or of all sites, on one network in one hour."""
+
+    hour: datetime
+    network: str
+    blocked: int
+    ok: int
+    other: int
+    probes: int
+    name: str = ""
+    """The network's."""
+
+
+class Clue(msgspec.Struct, frozen=True):
+    """A value that an incident's failed measurements share, such as the address that they were sent to."""
+
+    field: str
+    value: str
+    count: int
+    link: str | None
+    """One of those measurements in OONI Explorer."""

@@ -6,7 +6,7 @@ CREATE OR REPLACE TEMP VIEW visits AS
 WITH seen AS (
     SELECT
         country, site, network,
-        CASE WHEN has_report_id THEN run ELSE hash(network, time) END AS run,
+        CASE WHEN has_run THEN run ELSE hash(network, time) END AS run,
         (epoch_ms(time) // 3600000)::INTEGER AS hour,
         bit_count(bit_or(CASE WHEN verdict = 'blocked' THEN url_bit ELSE 0 END)) AS urls_blocked,
         bit_count(bit_or(CASE WHEN verdict = 'ok' THEN url_bit ELSE 0 END)) AS urls_ok,
