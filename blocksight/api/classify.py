@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from datetime import date
@@ -15,7 +14,6 @@ from blocksight.bulk.local import LocalEngine
 from blocksight.bulk.run import RunStats, classify_sources
 from blocksight.core.errors import InvalidInputError
 from blocksight.core.files import Damage, Entry
-from blocksight.core.files.envelopes import unwrap
 from blocksight.core.files.sources import find_sources
 from blocksight.core.result import Result
 from blocksight.core.results.write import arrow_table
@@ -152,9 +150,8 @@ def _documents(given: Any) -> Iterable[object]:
 def _entry(document: object) -> Entry:
     if isinstance(document, os.PathLike) or (isinstance(document, str) and os.path.exists(document)):
         raise TypeError("this takes measurements; for files use classify_paths")
-    if isinstance(document, bytes | bytearray | memoryview):
-        document = str(document, json.detect_encoding(bytes(document[:4])), "replace")
-    elif not isinstance(document, str):
+    if not isinstance(document, str | bytes | bytearray | memoryview):
         document = json.dumps(dict(document) if isinstance(document, Mapping) else document, default=str)
-    data = document.encode(errors="replace") if isinstance(document, str) else document
-    return Entry(*unwrap(data.removeprefix(BOM_UTF8)), source="", place="")
+    return Entry(
+        document.encode(errors="replace") if isinstance(document, str) else bytes(document), None, "", ""
+    )

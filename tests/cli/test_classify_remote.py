@@ -17,6 +17,17 @@ def folder(tmp_path_factory):
     rows = [json.loads(row.document) | {"measurement_uid": None} for row in simulate(450, seed=2)]
     (folder / "a.jsonl").write_bytes(json_lines([*rows[:440], {}, {"test_name": "telegram"}]))
     (folder / "b.tar.gz").write_bytes(postcan(rows[440:]))
+    (folder / "b.wrapped").write_bytes(
+        json_lines(
+            [
+                {
+                    "test_name": "web_connectivity",
+                    "measurement_uid": "api",
+                    "raw_measurement": json.dumps(rows[0]),
+                }
+            ]
+        )
+    )
     (folder / "c.json").write_bytes(b'{"cut": ')
     return folder
 
@@ -28,7 +39,9 @@ def classify(folder, *flags):
 
 @pytest.fixture(scope="module")
 def expected(folder):
-    return classify(folder, "--history", "none")
+    lines, summary = classify(folder, "--history", "none")
+    assert lines[-1] == lines[0] | {"measurement_uid": "api"}
+    return lines, summary
 
 
 def test_a_service_gives_the_same_lines_within_its_limits(folder, expected, tmp_path):

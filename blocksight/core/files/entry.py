@@ -6,10 +6,11 @@ MAX_ROW_BYTES = 128 * 1024 * 1024
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
-    """One row of a file, out of its envelope. Whether it is a measurement is for the pipeline to say."""
+    """One row of a file. Whether it is a measurement is for the pipeline to say."""
 
     document: bytes
     measurement_uid: str | None
+    """From the row's name in a tar."""
     source: str
     place: str
     refusal: str | None = None

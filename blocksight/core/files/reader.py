@@ -74,6 +74,8 @@ class _Heading(msgspec.Struct, gc=False):
     report_id: Any = None
     input: Any = None
     measurement_start_time: Any = None
+    content: "_Heading | None" = None
+    """A tar holds each row as it was uploaded."""
 
 
 _HEADING = msgspec.json.Decoder(_Heading)
@@ -84,4 +86,4 @@ def _twin_key(entry: Entry) -> int:
         heading = _HEADING.decode(entry.document)
     except (ValueError, RecursionError):
         heading = _Heading()  # The twin of an unreadable upload is `{}`.
-    return hash(repr(heading))
+    return hash(repr(heading.content or heading))

@@ -1,4 +1,4 @@
-"""Peels one file's layers (compression, tar, JSON layout, envelope) down to its rows."""
+"""Peels one file's layers (compression, tar, JSON layout) down to its rows."""
 
 import tarfile
 from collections.abc import Callable, Iterator
@@ -10,7 +10,6 @@ import lz4.frame
 from isal import igzip, isal_zlib
 
 from blocksight.core.files.entry import MAX_ROW_BYTES, BrokenStreamError, Damage, Entry, NotJsonError, Skipped
-from blocksight.core.files.envelopes import unwrap
 from blocksight.core.files.json_rows import NOT_JSON, split_documents
 
 Item = Entry | Damage | Skipped
@@ -75,8 +74,7 @@ def _contents(source: str, stream: Stream, depth: int) -> Iterator[Item]:
 def _entry(document: bytes, uid: str | None, source: str, place: str) -> Entry:
     if len(document) > MAX_ROW_BYTES:
         return Entry(b"{}", uid, source, place, f"The row is larger than {MAX_ROW_BYTES >> 20} MiB.")
-    document, wrapped_uid = unwrap(document, is_post=uid is not None)
-    return Entry(document, uid or wrapped_uid, source, place)
+    return Entry(document, uid, source, place)
 
 
 def _tar_rows(source: str, stream: Stream, depth: int) -> Iterator[Item]:

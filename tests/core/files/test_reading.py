@@ -49,8 +49,6 @@ LAYOUTS = {
     ).encode(),
     "pretty documents": "\n".join(json.dumps(row, indent=1) for row in ROWS).encode(),
     "documents with nothing between": "".join(map(json.dumps, ROWS)).encode(),
-    "api wrappers": json_lines({"input": "x", "raw_measurement": json.dumps(row)} for row in ROWS),
-    "posts": json_lines({"content": row, "format": "json"} for row in ROWS),
     "postcan": postcan(ROWS),
     "joined postcans": postcan(ROWS[:5]) + postcan(ROWS[5:]),
     "old can": tar(
@@ -68,9 +66,9 @@ PACKINGS = {
 
 def split(items):
     items = list(items)
-    return [json.loads(each.document) for each in items if isinstance(each, Entry)], [
-        str(each) for each in items if isinstance(each, Damage)
-    ]
+    rows = [json.loads(each.document) for each in items if isinstance(each, Entry)]
+    rows = [row.get("content", row) if isinstance(row, dict) else row for row in rows]
+    return rows, [str(each) for each in items if isinstance(each, Damage)]
 
 
 def arriving(data):
@@ -268,10 +266,8 @@ def test_a_row_past_the_limits_in_an_array_is_named_and_not_built(read, monkeypa
     assert peak < 8_000_000
 
 
-def test_envelopes_hand_on_their_uid(read):
-    wrapper = {"measurement_uid": "from-api", "raw_measurement": "{}"}
+def test_a_tar_hands_on_its_uids(read):
     assert [each.measurement_uid for each in read(postcan(ROWS[:2]))] == ["uid-0", "uid-1"]
-    assert [each.measurement_uid for each in read(json.dumps(wrapper, indent=1).encode())] == ["from-api"]
 
 
 def test_a_folder_is_read_in_order_without_its_unrelated_files(tmp_path):
