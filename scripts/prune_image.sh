@@ -1,9 +1,11 @@
 #!/bin/sh
-# Removes from an image's environment what no service loads. Usage: prune_image.sh UV ENVIRONMENT
+# Removes from an image's environment what no service loads. Usage: prune_image.sh UV ENVIRONMENT EXTRA
 set -eu
 
 # The KServe SDK requires these for its image, token and code-generation helpers.
-"$1" pip uninstall --quiet --python "$2" cffi cryptography grpcio-tools pillow pyasn1 pycparser pyjwt setuptools
+"$1" pip uninstall --quiet --python "$2" grpcio-tools pillow pyasn1 pycparser pyjwt setuptools
+# Only the transformer reads certificates.
+[ "$3" != predictor ] || "$1" pip uninstall --quiet --python "$2" cffi cryptography
 
 cd "$2"/lib/python3*/site-packages
 # Importing the SDK imports the Kubernetes client, which loads its generated code only when it is called.

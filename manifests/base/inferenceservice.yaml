@@ -7,6 +7,10 @@ metadata:
   name: censorship-classifier
   labels:
     app.kubernetes.io/part-of: blocksight
+    # No route from outside the cluster, since what callers send enters history and sways later verdicts.
+    # Knative mode reads the first label, and Standard mode the second. overlays/public opens it, with a token.
+    networking.knative.dev/visibility: cluster-local
+    networking.kserve.io/visibility: cluster-local
   annotations:
     serving.kserve.io/deploymentMode: Knative
     # Each scaleTarget already leaves headroom; Knative would otherwise aim at 70% of it.

@@ -104,7 +104,7 @@ def test_the_token_and_the_fingerprints_reach_the_services(shared_data, tmp_path
     tensor = {"name": "measurement", "datatype": "BYTES", "shape": [1], "data": [MEASUREMENT]}
     body = json.dumps({"inputs": [tensor], "outputs": [{"name": "result"}]})
     call = ("POST", f"/v2/models/{MODEL_NAME}/infer", body)
-    with Cluster(build("token+fingerprints"), tmp_path, mounted) as cluster:
+    with Cluster(build("public+fingerprints"), tmp_path, mounted) as cluster:
         processes = cluster.start_all()
         assert [process.request(*call)[0] for process in processes.values()] == [401, 401]
         reply = processes["transformer"].request(*call, {"Authorization": "Bearer a-long-enough-token"})[2]

@@ -1,5 +1,6 @@
 """What the CRD's schema accepts, and KServe's webhook, Knative or the cluster later refuses or ignores."""
 
+import re
 import shutil
 import tomllib
 
@@ -175,12 +176,25 @@ def test_keda_scales_the_worker_with_the_worker_s_own_broker():
     ]
 
 
-@pytest.mark.parametrize(
-    ("variant", "label"),
-    [("private", "networking.knative.dev"), ("standard+cluster-local", "networking.kserve.io")],
-)
-def test_each_mode_gets_the_visibility_label_that_it_reads(variant, label):
-    assert inference_service(build(variant))["metadata"]["labels"][f"{label}/visibility"] == "cluster-local"
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_is_cluster_local_or_asks_for_a_token(variant):
+    objects = build(variant)
+    service = inference_service(objects)
+    label = f"networking.{'knative.dev' if is_knative(service) else 'kserve.io'}/visibility"
+    public = service["metadata"]["labels"].get(label) != "cluster-local"
+    assert public == ("public" in variant)
+    for role in ("transformer", "predictor") if public else ():
+        variables = pod_templates(objects)[role]["spec"]["containers"][0]["env"]
+        assert "BLOCKSIGHT_TOKEN_FILE" in [variable["name"] for variable in variables]
+
+
+@pytest.mark.parametrize("variant", ["plain", "grpc", "standard"])
+def test_the_first_call_in_the_docs_finds_the_transformers_pod(variant):
+    selector = re.search(r"kubectl get pod -l (\S+)", (ROOT / "docs" / "deployment.md").read_text())[1]
+    labels = dict(pair.split("=") for pair in selector.split(","))
+    assert [role for role, pod in pod_templates(build(variant)).items() if selects(labels, pod)] == [
+        "transformer"
+    ]
 
 
 def test_the_runtime_holds_the_same_container_as_the_base():

@@ -18,7 +18,7 @@ OVERLAYS = sorted(folder.name for folder in (MANIFESTS / "overlays").iterdir())
 # Components combine too; a name with + builds an overlay of them, as a user would write it.
 COMBINATIONS = [
     "shared-history+worker+standard+cluster-local+token+fingerprints+disruption-budget+pod-monitor+runtime",
-    "grpc+shared-history+canary+cluster-local+token+fingerprints+disruption-budget",
+    "grpc+shared-history+canary+public+fingerprints+disruption-budget",
 ]
 VARIANTS = ["plain", *OVERLAYS, *COMBINATIONS]
 

@@ -1,4 +1,4 @@
-# No route from outside the cluster. Each mode ignores the other's label, so both are set.
+# No route from outside the cluster, as in the base. It matters after components/public, or on a copy of the base.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -3,6 +3,5 @@ kind: Kustomization
 resources:
   - ../../base
 components:
-  - ../../components/cluster-local
   - ../../components/token
   - ../../components/images
