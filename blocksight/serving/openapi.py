@@ -1,5 +1,6 @@
 """What FastAPI's OpenAPI document cannot learn from routes that read their own bodies, and its page."""
 
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 
+from blocksight.core.mechanisms import Mechanism
 from blocksight.core.result import Result
 
 _STRING = {"type": "string"}
@@ -43,9 +45,11 @@ INFER_REQUEST = _object(
 INFER_REPLY = _object(
     ["model_name", "outputs"], model_name=_STRING, model_version=_STRING, id=_STRING, outputs=_array(_TENSOR)
 )
-_MEASUREMENT = {**_OBJECT, "description": "An OONI measurement, as the probe wrote it."}
+_SCHEMAS = "#/components/schemas/{name}"
+_MEASUREMENT = {"$ref": _SCHEMAS.format(name="Measurement")}
 _V1_REQUEST = {"anyOf": [_object(["instances"], instances=_array(_MEASUREMENT)), _MEASUREMENT]}
 _RESULT = msgspec.json.schema(Result)["$defs"]["Result"]
+_RESULT["properties"]["mechanism"]["x-meanings"] = {each.value: each.meaning for each in Mechanism}
 _EXPLANATION = _object(
     ["result", "hops", "baseline_probability", "contributions"],
     result=_RESULT,
@@ -75,12 +79,26 @@ def v1_operation(reply: dict[str, Any], instance: dict[str, Any]) -> dict[str, A
     return operation(_V1_REQUEST, reply, instance)
 
 
-def describe(app: FastAPI, title: str, version: str) -> None:
-    """Call it after the last route has been added."""
+def describe(app: FastAPI, title: str, version: str, tests: Mapping[str, type] = {}) -> None:
+    """Call it after the last route has been added. `tests` has the type that reads each `test_name`."""
     # Unlike FastAPI's Swagger UI, this page loads no script from another site, and so works offline.
     page = files(__package__).joinpath("docs.html").read_bytes()
     app.add_route("/docs", lambda request: HTMLResponse(page), include_in_schema=False)
     app.title, app.version = title, version
-    app.openapi().setdefault("components", {})["securitySchemes"] = {
-        "token": {"type": "http", "scheme": "bearer"}
+    app.openapi()["components"] = {
+        "schemas": _measurement_schemas(tests) if tests else {},
+        "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
     }
+
+
+def _measurement_schemas(tests: Mapping[str, type]) -> dict[str, Any]:
+    references, schemas = msgspec.json.schema_components(tests.values(), ref_template=_SCHEMAS)
+    for name, reference in zip(tests, references, strict=True):
+        schema = schemas[reference["$ref"].rpartition("/")[2]]
+        schema["description"] = f"A measurement of OONI's {name} test. Other fields are ignored."
+        del schema["properties"]["model_version"]
+        # A measurement that names no test is read as one of a website.
+        usual = name == "web_connectivity"
+        schema["properties"]["test_name"] = {"enum": [name, None] if usual else [name]}
+        schema["required"] = ["input" if usual else "test_name"]
+    return schemas | {"Measurement": {"oneOf": list(references)}}
