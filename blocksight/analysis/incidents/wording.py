@@ -46,7 +46,7 @@ def headline(incident: Incident, name: Escape = printable) -> str:
 
 def wave_headline(blocks: Sequence[Incident], name: Escape = printable) -> str:
     sites = count_of(len({block.site for block in blocks}), "site")
-    return f"A wave of blocks in {name(blocks[0].country)}: {sites}"
+    return f"A wave of blocks hit {sites} in {name(blocks[0].country)}"
 
 
 def state(incident: Incident) -> str:

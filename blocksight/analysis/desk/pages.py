@@ -1,0 +1,148 @@
+"""The desk's pages. Only `triage_form` may read private decisions: the others become published files."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from functools import cache
+from importlib.metadata import version
+from typing import NamedTuple
+
+import jinja2
+from markupsafe import Markup
+
+from blocksight.analysis.desk.chart import HOUR, charts
+from blocksight.analysis.incidents import Hour, Incident, wording
+from blocksight.analysis.report import page as report_page
+from blocksight.analysis.report.page.assets import content_policy, joined, templates
+from blocksight.analysis.report.page.mechanisms import meaning_of
+from blocksight.analysis.report.provenance import CREDIT
+from blocksight.analysis.watch import triage
+from blocksight.analysis.watch.record import IncidentDetail, Record, Status
+from blocksight.core.interval import wilson
+from blocksight.core.terminal import printable
+from blocksight.core.wording import count_of, some_of
+
+_PACKAGE = "blocksight.analysis.desk"
+_LISTS = ("ongoing", "stale", "ended", "retracted")
+# OONI's archive is an hour or two behind.
+_OLD_MEASUREMENT = timedelta(hours=3)
+_SLOW_ROUND, _BETWEEN_SINGLE_ROUNDS = timedelta(minutes=5), timedelta(hours=2)
+
+
+class Row(NamedTuple):
+    """An incident's line on the front page, which is drawn again only when the incident changes."""
+
+    incident: Incident
+    html: Markup
+
+
+def row(incident: Incident) -> Row:
+    return Row(incident, Markup(_templates().get_template("row.html").render(incident=incident)))
+
+
+def front_page(rows: Iterable[Row], status: Status, now: datetime, has_report: bool) -> str:
+    lists: dict[str, dict[str, list[Row]]] = {name: defaultdict(list) for name in _LISTS}
+    for each in sorted(rows, key=_rank, reverse=True):
+        incident = each.incident
+        name = incident.state if wording.stands(incident) else "retracted"
+        lists[name][incident.wave or incident.id].append(each)
+    updated = status.last_round or now
+    pause = timedelta(seconds=3 * status.interval) if status.interval else _BETWEEN_SINGLE_ROUNDS
+    return _page(
+        "front",
+        lists={name: list(groups.values()) for name, groups in lists.items()},
+        status=status,
+        now=now,
+        updated=updated,
+        overdue_at=updated + pause + _SLOW_ROUND,
+        old_measurement=_OLD_MEASUREMENT,
+        has_report=has_report,
+    )
+
+
+def _rank(row: Row) -> tuple[bool, datetime, str]:
+    """The newest first, but what cuts off a whole country must not scroll away below single blocks."""
+    incident = row.incident
+    largest = incident.state == "ongoing" and incident.kind != "block"
+    return largest, incident.ended or wording.start(incident), incident.id
+
+
+def incident_page(record: Record, incident: Incident, status: Status) -> str:
+    detail = record.detail(incident.id) or IncidentDetail([], [])
+    return _page(
+        "incident",
+        incident=incident,
+        status=status,
+        charts=charts(incident, detail.hours),
+        elsewhere=_elsewhere(incident, detail.hours),
+        clues=detail.clues,
+        decisions=record.public_decisions(incident.id),
+    )
+
+
+def _elsewhere(incident: Incident, hours: Sequence[Hour]) -> list[tuple[str, int, int]]:
+    """The other networks in the block's whole hours: each with its blocked and its decided measurements."""
+    blocked, decided, names = Counter[str](), Counter[str](), {}
+    first, last = wording.start(incident), incident.evidence.last_blocked.time
+    for each in hours:
+        if first <= each.hour <= last - HOUR and each.network not in incident.networks:
+            blocked[each.network] += each.blocked
+            decided[each.network] += each.blocked + each.ok
+            names[each.network] = wording.network(each.network, each.name)
+    return [(names[network], blocked[network], count) for network, count in decided.most_common() if count]
+
+
+def triage_form(record: Record, incident_id: str | None, reviewer: str) -> str:
+    """For one incident, with all that was decided about it; or for those ticked on the front page."""
+    incident = record.incident(incident_id) if incident_id else None
+    decisions = record.decisions(incident.id) if incident else []
+    form = _templates().get_template("triage.html")
+    return form.render(incident=incident, decisions=decisions, reviewer=reviewer, limits=triage)
+
+
+def edition(status: Status) -> str:
+    """Changes when every incident's page must be written again, as after an upgrade."""
+    return hashlib.sha256(f"{_design()} {status.public_url} {status.demo}".encode()).hexdigest()
+
+
+@cache
+def _design() -> str:
+    sources = joined(_PACKAGE, "templates", ("frame", "parts", "incident"), "html")
+    return hashlib.sha256(f"{version('blocksight')} {_assets('incident')} {sources}".encode()).hexdigest()
+
+
+def _page(name: str, **values: object) -> str:
+    return _templates().get_template(f"{name}.html").render(_assets(name), **values)
+
+
+@cache
+def _assets(page: str) -> dict[str, str]:
+    """Each page holds its own, so that it can be published or sent on alone."""
+    report = report_page.__name__
+    scripts = ("live", "front" if page == "front" else "chart", "triage")
+    script = joined(report, "scripts", ["wording"], "js") + joined(_PACKAGE, "scripts", scripts, "js")
+    style = joined(report, "styles", ("base", "tables", "charts", "phone", "print"), "css")
+    style += joined(_PACKAGE, "styles", ["desk"], "css")
+    return {
+        "script": script,
+        "style": style,
+        "policy": f"{content_policy(script, style)}; connect-src 'self'",
+    }
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = templates(_PACKAGE)
+    environment.auto_reload = False
+    environment.filters |= {"printable": printable, "number": "{:,}".format}
+    environment.globals |= {
+        "words": wording,
+        "count_of": count_of,
+        "some_of": some_of,
+        "meaning_of": meaning_of,
+        "wilson": wilson,
+        "HOUR": HOUR,
+        "CREDIT": CREDIT,
+    }
+    return environment
