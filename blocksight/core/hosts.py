@@ -20,6 +20,7 @@ _STAND_INS = [
     ipaddress.ip_network(network)
     for network in ("192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32", "198.18.0.0/15")
 ]
+_ADDRESS_IN_A_NAME = re.compile(r"(?<!\d)\d{1,3}(?:[._-]\d{1,3}){3}(?!\d)|[\da-f]{4}(?:-[\da-f]{0,4}){4,7}")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -114,6 +115,12 @@ def _is_private(text: str) -> bool:
     return not any(address in network for network in _STAND_INS)
 
 
+def plain_address(text: str) -> str:
+    """The IPv4 address that a translated IPv6 one stands for. Any other text comes back as it is."""
+    address = _parse_address(text[:46]) if ":" in text else None
+    return str(address) if isinstance(address, ipaddress.IPv4Address) else text
+
+
 def neighbourhood(text: str) -> bytes | None:
     """The /24 or /48: what stands in for the network where a record has no AS numbers."""
     address = _parse_address(text[:46])
@@ -142,6 +149,8 @@ def _registered_name(host: str) -> str:
     return registered_domain(host).partition(".")[0]
 
 
+@lru_cache(maxsize=4096)
 def host_name(host: str) -> str:
-    """The host as a reason may name it. A bare address may be the volunteer's own gateway."""
-    return "a bare address" if is_address(host) else host
+    """The host as a result may name it. An address may be the volunteer's own, and providers spell theirs
+    into names, as in `93-1-2-3.dsl.isp.example`."""
+    return "a bare address" if is_address(host) else _ADDRESS_IN_A_NAME.sub("*", host)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from blocksight.core.batches import batched_by_size
 from blocksight.core.result import Subject
 from blocksight.core.schema import Document
+from blocksight_transformer.evidence.privacy import without_own_address
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.measurement import Measurement, UnreadableError
 from blocksight_transformer.nettests import Nettest
@@ -63,6 +64,8 @@ def _observe(
         if measurement.model_version is not None:
             raise UnreadableError("The document is a result with no test_keys, so it is not a measurement.")
         observation = measurement.observe(fingerprints, page_model)
+        if (finding := observation.finding).address or finding.redirect_host:
+            observation = replace(observation, finding=without_own_address(finding, measurement.probe_ip))
         return replace(observation, hops=tuple(measurement.describe())) if describe else observation
     except Exception as error:
         return _unreadable(error, measurement)

@@ -113,6 +113,8 @@ class ControlDns(msgspec.Struct, gc=False):
 
 class ControlStatus(msgspec.Struct, gc=False):
     status: bool | None = None
+    failure: str | bool | None = None
+    server_name: Name | None = None
 
 
 class ControlFetch(msgspec.Struct, gc=False):
@@ -172,6 +174,8 @@ class Measurement(msgspec.Struct, gc=False):
     probe_id: Any = None
     software_name: Any = None
     software_version: Any = None
+    probe_ip: Any = None
+    """Read only to keep it out of results."""
     annotations: Annotations | list[Any] | str | None = None
     model_version: Name | None = None
     """Not OONI's: it marks a line of blocksight's own results, which has most of the fields above."""

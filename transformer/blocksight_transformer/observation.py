@@ -78,7 +78,7 @@ class HopView(msgspec.Struct, frozen=True):
 class Observation(msgspec.Struct, frozen=True, gc=False):
     subject: Subject
     identity: bytes
-    """Eight bytes that are equal for two copies of a measurement, however they were serialised."""
+    """What earlier releases stored in place of `content_identity`. It rests on `report_id` too."""
     features: tuple[float, ...]
     """In the order of `EVIDENCE_FEATURES`."""
     finding: Finding
@@ -86,6 +86,8 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
     """False for a row that neither adds to history nor reads it, such as an app's."""
     hops: tuple[HopView, ...] = ()
     """Filled only for an explanation."""
+    content_identity: bytes = b""
+    """Eight bytes that are equal for two copies or uploads of a measurement. Empty: use `identity`."""
 
 
 class Unreadable(msgspec.Struct, frozen=True, gc=False):

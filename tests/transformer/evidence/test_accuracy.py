@@ -45,7 +45,7 @@ def test_real_rows(shared_data, real_rows, bundled_runner, with_fingerprints):
     assert len(results) == 1725
     assert not [result for result in results if result.verdict == "error"]
     assert counts["yes", "blocked"] == 30
-    assert counts["no", "blocked"] <= 1
+    assert counts["no", "blocked"] == 0
     assert all(result.rule and result.decided_by for result in results)
     assert counts["yes", "unknown"] + counts["no", "unknown"] < 0.02 * 1668
 
@@ -80,6 +80,25 @@ def test_reported_cases(shared_data, bundled_runner, with_fingerprints):
             if result.verdict not in verdicts or label["right_mechanism"] not in ("", result.mechanism):
                 wrong[label["file"]] = result
     assert not wrong
+
+
+@pytest.mark.parametrize("with_fingerprints", [False, True])
+def test_cases_from_the_field(shared_data, bundled_runner, with_fingerprints):
+    pipeline = Pipeline(None, load_fingerprints(shared_data / "fingerprints" if with_fingerprints else None))
+    wrong = {}
+    for label in read_csv(shared_data / "field" / "labels.csv"):
+        (result,) = pipeline.classify([(shared_data / "field" / label["file"]).read_bytes()], bundled_runner)
+        if result.verdict not in label["verdict"].split() or label["mechanism"] not in ("", result.mechanism):
+            wrong[label["file"]] = result
+    assert not wrong
+
+
+def test_blocks_in_censoring_countries(shared_data, bundled_runner):
+    rows = gzip.decompress((shared_data / "censoring" / "measurements.jsonl.gz").read_bytes()).splitlines()
+    labels = read_csv(shared_data / "censoring" / "labels.csv")
+    blocks = {label["report_id"] for label in labels if label["censored"] == "yes"}
+    results = Pipeline().classify(rows, bundled_runner)
+    assert [each.verdict for each in results if each.report_id in blocks] == ["blocked"] * 13
 
 
 def test_odd_rows(shared_data, bundled_runner):

@@ -91,6 +91,90 @@ def test_a_name_is_matched_whole(failure, kind):
     assert kind_of(failure) is kind
 
 
+OTHER_PROBES = {
+    FailureKind.DENIED: [
+        "EAI_NONAME",
+        "gaierror: [Errno -2] Name or service not known",
+        "<urlopen error [Errno 11001] getaddrinfo failed>",
+        "curl: (6) Could not resolve host: reset.example",
+        "CURLE_COULDNT_RESOLVE_HOST",
+    ],
+    FailureKind.LOOKUP_FAILED: [
+        "EAI_AGAIN",
+        "socket.gaierror",
+        "curl: (28) Resolving timed out after 5000 milliseconds",
+    ],
+    FailureKind.REFUSED: [
+        "ECONNREFUSED",
+        "ConnectionRefusedError(111, 'Connection refused')",
+        "curl: (7) Failed to connect to a.example port 443: Connection refused",
+        "HTTPSConnectionPool(host='a.example', port=443): Max retries exceeded with url: / (Caused by "
+        "NewConnectionError('<x>: Failed to establish a new connection: [Errno 111] Connection refused'))",
+    ],
+    FailureKind.CONNECT_FAILED: [
+        "curl: (7) Failed to connect to a.example port 443 after 3 ms: Couldn't connect to server"
+    ],
+    FailureKind.UNREACHABLE: ["EHOSTUNREACH", "OSError: [Errno 113] No route to host"],
+    FailureKind.OFFLINE: ["ENETUNREACH", "curl: (7) Failed to connect to a.example: Network is unreachable"],
+    FailureKind.TIMEOUT: [
+        "ETIMEDOUT",
+        "timed out",
+        "socket.timeout",
+        "TimeoutError: _ssl.c:989: The handshake operation timed out",
+        "The read operation timed out",
+        "curl: (28) Operation timed out after 10001 milliseconds with 0 bytes received",
+        "curl: (28) SSL connection timeout",
+    ],
+    FailureKind.RESET: [
+        "ECONNRESET",
+        "WSAECONNRESET",
+        "ECONNRESET: Die Verbindung wurde vom Kommunikationspartner zurückgesetzt",
+        "('Connection aborted.', ConnectionResetError(104, 'Connection reset by peer'))",
+        "curl: (56) Recv failure: Connection reset by peer",
+        "curl: (35) OpenSSL SSL_connect: Connection reset by peer in connection to a.example:443",
+    ],
+    FailureKind.CLOSED: [
+        "EPIPE",
+        "RemoteDisconnected: Remote end closed connection without response",
+        "[SSL: UNEXPECTED_EOF_WHILE_READING] EOF occurred in violation of protocol (_ssl.c:1006)",
+        "curl: (52) Empty reply from server",
+        "curl: (35) OpenSSL SSL_connect: SSL_ERROR_SYSCALL in connection to a.example:443",
+    ],
+    FailureKind.BAD_CERTIFICATE: [
+        "[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed: self-signed certificate (_ssl.c:1006)",
+        "[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed: Hostname mismatch, certificate is not "
+        "valid for 'a.example'. (_ssl.c:1006)",
+        "curl: (60) SSL certificate problem: unable to get local issuer certificate",
+        "curl: (60) SSL: no alternative certificate subject name matches target host name 'a.example'",
+    ],
+    FailureKind.STALE_CERTIFICATE: [
+        "SSLCertVerificationError: [SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed: certificate "
+        "has expired (_ssl.c:1006)",
+        "curl: (60) SSL certificate problem: certificate has expired\nMore details here: https://a.example/",
+    ],
+    FailureKind.HANDSHAKE_FAILED: ["[SSL: WRONG_VERSION_NUMBER] wrong version number (_ssl.c:1006)"],
+    FailureKind.DECLINED: [
+        "[SSL: TLSV1_ALERT_INTERNAL_ERROR] tlsv1 alert internal error (_ssl.c:1006)",
+        "curl: (35) OpenSSL/3.0.19: error:0A000410:SSL routines::sslv3 alert handshake failure",
+    ],
+    FailureKind.BAD_REDIRECT: ["curl: (47) Maximum (50) redirects followed"],
+    FailureKind.PROBE_ERROR: [
+        "ECONNABORTED",
+        "EMFILE",
+        "curl: (23) Failure writing output to destination",
+        "curl: (5) Could not resolve proxy: proxy.example",
+        "BadStatusLine: sorry: connection refused",
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"), [(kind, text) for kind in OTHER_PROBES for text in OTHER_PROBES[kind]], ids=lambda _: ""
+)
+def test_the_words_of_the_system_python_and_curl(kind, text):
+    assert kind_of(text) is kind, text
+
+
 @settings(max_examples=60, derandomize=True)
 @given(
     st.lists(

@@ -36,8 +36,14 @@ UNANSWERED = {"path": [], "tls_handshakes": None}
             measurement(queries=[query(HOST, failure="dns_nxdomain_error")], **UNANSWERED),
             (1, 1, nan, nan, 0, 0),
         ),
-        (measurement(queries=[query(HOST, failure=TIMEOUT)], **UNANSWERED), (0.5, 1, nan, nan, 0, 0)),
-        (measurement(tcp_connect=[connect(failure=TIMEOUT)], **UNANSWERED), (0, 0, 1, nan, 0, 0)),
+        (
+            measurement(queries=[query(HOST, failure="dns_server_failure")], **UNANSWERED),
+            (0.5, 1, nan, nan, 0, 0),
+        ),
+        (
+            measurement(tcp_connect=[connect(failure="connection_refused")], **UNANSWERED),
+            (0, 0, 1, nan, 0, 0),
+        ),
         (measurement(path=[], tls_handshakes=[handshake(HOST, "ssl_invalid_hostname")]), (0, 0, 0, 1, 0, 0)),
         (measurement(header={"test_keys": None}), (nan, nan, nan, nan, 0, nan)),
         (EXAMPLE_MEASUREMENT, (0, 0, 0, nan, 0, 0)),
@@ -57,6 +63,7 @@ def test_evidence_features(document, expected):
             },
             (50, 50, 30),
         ),
+        ({"tcp_connect": [connect(failure=TIMEOUT)], **UNANSWERED}, (10_000, 10_000, nan)),
         ({"tcp_connect": [connect(t0=1, t=1.05)], "control": control(rtt_ms=10)}, (50, 50, 40)),
         (
             {

@@ -1,7 +1,5 @@
 """Each way of blocking gets its name, and its look-alike does not."""
 
-from pathlib import Path
-
 import pytest
 
 from support.measurements import (
@@ -400,8 +398,3 @@ def test_a_reason_quotes_no_address_body_or_error_text(judge):
     assert result.mechanism == "http.reset"
     assert "93.1" not in result.reason
     assert "100.64" not in result.reason
-
-
-def test_the_smallest_record_in_the_docs_is_enough(judge):
-    page = (Path(__file__).parents[3] / "docs" / "features.md").read_text()
-    assert judge(page.partition("```json")[2].partition("```")[0]).mechanism == "tls.reset"

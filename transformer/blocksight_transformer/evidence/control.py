@@ -1,12 +1,22 @@
 """What the control saw, with its several spellings of "nothing" removed."""
 
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate
 from functools import cached_property
 
-from blocksight.core.hosts import address_of, is_address, is_private
+from blocksight.core.hosts import address_of, fold_name, is_address, is_private, spellings
 from blocksight_transformer.evidence.content import decode_headers, decode_raw, plain, text_of
 from blocksight_transformer.evidence.failures import FailureKind, kind_of
-from blocksight_transformer.measurement import Control, ControlDns, ControlFetch, ControlStatus
+from blocksight_transformer.measurement import Control, ControlDns, ControlFetch
 from blocksight_transformer.pages.headers import is_server_error
+
+_NO_CONNECTION = (
+    FailureKind.REFUSED,
+    FailureKind.UNREACHABLE,
+    FailureKind.CONNECT_FAILED,
+    FailureKind.TIMEOUT,
+)
 
 
 class ControlView:
@@ -35,6 +45,14 @@ class ControlView:
         return any(map(is_private, self.answers))
 
     @property
+    def resolved_a_live_name(self) -> bool:
+        """A resolver can remember a name that has lapsed. Nothing answers at its address then."""
+        if all(map(is_private, self.addresses)):
+            return False
+        connects = [each.status for each in (self._control.tcp_connect or {}).values()]
+        return any(connects) if connects else self.failure not in _NO_CONNECTION
+
+    @property
     def name_denied(self) -> bool:
         return bool(self._dns.failure) and kind_of(self._dns.failure or "") is FailureKind.DENIED
 
@@ -55,7 +73,8 @@ class ControlView:
         return decode_headers(self._fetch.headers)
 
     def connected(self, port: int) -> set[str]:
-        return _reached(self._control.tcp_connect, f":{port}")
+        attempts = (self._control.tcp_connect or {}).items()
+        return {address_of(each) for each, result in attempts if result.status and each.endswith(f":{port}")}
 
     def failed_at(self, addresses: set[str], port: int, layer: str) -> bool:
         """Whether the control tried each of the addresses, and failed at that layer or before it."""
@@ -66,14 +85,33 @@ class ControlView:
             for endpoint, result in (attempts or {}).items()
             if result.status is False and endpoint.endswith(f":{port}")
         }
-        # Controls often have no IPv6, so their failure there says nothing.
-        telling = {address for address in addresses if ":" not in address}
-        return layer in ("tcp", "tls") and bool(telling) and telling <= failed
+        return layer in ("tcp", "tls") and _covers(failed, addresses)
 
-    @cached_property
-    def verified(self) -> set[str]:
-        """The addresses that proved to the control, by TLS, that they serve the site."""
-        return _reached(self._control.tls_handshake)
+    def met_a_stranger_at(self, addresses: set[str]) -> bool:
+        """Whether each of the addresses showed the control a certificate that is not the site's."""
+        strangers = {
+            address_of(endpoint)
+            for endpoint, result in (self._control.tls_handshake or {}).items()
+            if isinstance(result.failure, str) and kind_of(result.failure) is FailureKind.BAD_CERTIFICATE
+        }
+        return _covers(strangers, addresses)
+
+    def verified(self, host: str) -> set[str]:
+        """The addresses that proved to the control, by TLS, that they serve the host."""
+        names = spellings(host)
+        return {
+            address_of(endpoint)
+            for endpoint, result in (self._control.tls_handshake or {}).items()
+            if result.status and (not result.server_name or fold_name(result.server_name) in names)
+        }
+
+    @property
+    def time(self) -> datetime | None:
+        """By the site's clock, which a probe's wrong one does not touch."""
+        parts = parsedate(self.headers.get("date", ""))
+        with suppress(ValueError, OverflowError):
+            return parts and datetime(*parts[:3], tzinfo=UTC)
+        return None
 
     @property
     def networks(self) -> set[int]:
@@ -89,9 +127,7 @@ def usable_control(control: Control | None) -> ControlView | None:
     return view if view.status or view.failure or view.answers or view.name_denied else None
 
 
-def _reached(attempts: dict[str, ControlStatus] | None, ending: str = "") -> set[str]:
-    return {
-        address_of(endpoint)
-        for endpoint, result in (attempts or {}).items()
-        if result.status and endpoint.endswith(ending)
-    }
+def _covers(found: set[str], addresses: set[str]) -> bool:
+    """Controls often have no IPv6, so their failure there says nothing."""
+    telling = {address for address in addresses if ":" not in address}
+    return bool(telling) and telling <= found

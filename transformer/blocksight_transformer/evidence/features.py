@@ -34,7 +34,4 @@ def _certificate_invalid(hop: Hop) -> float:
         return 1.0 if hop.stop.failure in CERTIFICATE_FAILURES else nan
     if hop.verified:
         return 0.0
-    shook_hands = hop.url.secure and any(
-        not each.failure and not each.no_tls_verify for each in hop.handshakes
-    )
-    return 0.0 if shook_hands else nan
+    return 0.0 if hop.url.secure and hop.shook_hands else nan

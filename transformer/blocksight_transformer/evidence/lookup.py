@@ -1,5 +1,7 @@
 """What the probe's resolvers answered for one host."""
 
+from collections.abc import Collection
+
 import msgspec
 
 from blocksight.core.hosts import fold_name, spellings
@@ -7,7 +9,9 @@ from blocksight_transformer.evidence.failures import FailureKind, kind_of
 from blocksight_transformer.measurement import Answer, NetworkKeys, Query
 
 # Resolvers that version 0.5 asks for a second opinion, and a browser would not.
-_OTHER_ENGINES = frozenset({"udp", "tcp", "doh", "dot", "doq"})
+_ENCRYPTED_ENGINES = frozenset({"doh", "dot", "doq"})
+_CLEARTEXT_ENGINES = frozenset({"udp", "tcp"})
+_OTHER_ENGINES = _ENCRYPTED_ENGINES | _CLEARTEXT_ENGINES
 
 
 class Lookup(msgspec.Struct, eq=False, gc=False):
@@ -42,7 +46,7 @@ _BY_WEIGHT = (FailureKind.BOGON, FailureKind.TIMEOUT, FailureKind.OFFLINE, Failu
 class Resolvers:
     """A measurement's queries by host, so that each is read once however many hops there are."""
 
-    __slots__ = ("_encrypted", "_lookups", "_system")
+    __slots__ = ("_encrypted", "_lookups", "_queries", "_system")
 
     def __init__(self, keys: NetworkKeys) -> None:
         self._system: dict[str | None, dict[str | None, list[Query]]] = {}
@@ -51,12 +55,13 @@ class Resolvers:
         queries = keys.queries or ()
         if not queries and keys.dns_experiment_failure:
             queries = [Query(failure=keys.dns_experiment_failure)]
+        self._queries = queries
         for query in queries:
             name = None if query.hostname is None else fold_name(query.hostname)
             if query.engine not in _OTHER_ENGINES:
                 tag = query.depth_tag if query.tags else None
                 self._system.setdefault(name, {}).setdefault(tag, []).append(query)
-            elif query.engine == "doh":
+            elif query.engine in _ENCRYPTED_ENGINES:
                 self._encrypted.setdefault(name, []).append(query)
 
     def system(self, host: str, depth: int = 0) -> Lookup | None:
@@ -71,11 +76,21 @@ class Resolvers:
         return self._merged(queries)
 
     def encrypted(self, host: str) -> Lookup:
-        """What DNS over HTTPS gave, which nobody on the way can forge. If it was not asked, it failed."""
+        """What encrypted DNS gave, which nobody on the way can forge. If it was not asked, it failed."""
         for name in spellings(host):
             if name in self._encrypted:
                 return self._merged(self._encrypted[name])
         return _NOT_ASKED
+
+    def given_in_cleartext(self, addresses: set[str]) -> bool:
+        """Whether a public resolver that was asked without encryption gave one of them too."""
+        asked = (query for query in self._queries if query.engine in _CLEARTEXT_ENGINES)
+        return any((each.ipv4 or each.ipv6) in addresses for query in asked for each in query.answers or ())
+
+    def networks_of(self, addresses: Collection[str]) -> set[int]:
+        """As any resolver's answer records them."""
+        answers = (answer for query in self._queries for answer in query.answers or ())
+        return {each.asn for each in answers if each.asn and (each.ipv4 or each.ipv6) in addresses}
 
     def _merged(self, queries: list[Query]) -> Lookup:
         lookup = self._lookups.get(id(queries))

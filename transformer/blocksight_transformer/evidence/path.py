@@ -11,6 +11,7 @@ from blocksight.core.hosts import (
     fold_name,
     is_address,
     is_private,
+    plain_address,
     spellings,
 )
 from blocksight_transformer.evidence.content import response_headers
@@ -22,6 +23,7 @@ Layer = Literal["dns", "tcp", "tls", "http"]
 
 REDIRECTS = (301, 302, 303, 307, 308)
 
+_NO_ROUTE = (FailureKind.OFFLINE, FailureKind.UNREACHABLE, FailureKind.PROBE_ERROR)
 _LAYER_OF: dict[FailureKind, Layer] = {
     **dict.fromkeys((FailureKind.DENIED, FailureKind.LOOKUP_FAILED, FailureKind.BOGON), "dns"),
     **dict.fromkeys(
@@ -37,6 +39,15 @@ class Stop(NamedTuple):
     failure: FailureKind
     entry: Operation | None = None
 
+    @property
+    def got_no_address(self) -> bool:
+        return self.layer == "dns" and self.failure is not FailureKind.BOGON
+
+    @property
+    def layer_is_known(self) -> bool:
+        """A request that was reset or timed out does not say whether its handshake had ended."""
+        return self.layer != "tls" or not isinstance(self.entry, Fetch) or self.failure in _LAYER_OF
+
 
 class Hop(msgspec.Struct, gc=False):
     url: Url
@@ -48,8 +59,8 @@ class Hop(msgspec.Struct, gc=False):
     verified: bool = False
     """Whether the answer came over TLS that proves who sent it."""
     stop: Stop | None = None
-    proved_elsewhere: bool = False
-    """Whether the hop failed, while TLS verified the host at an address from another resolver."""
+    verified_elsewhere: frozenset[str] = frozenset()
+    """If the hop failed: the addresses from other resolvers at which the probe verified the host by TLS."""
     _headers: dict[str, str] | None = None
 
     @property
@@ -64,6 +75,19 @@ class Hop(msgspec.Struct, gc=False):
         if self.lookup is None or any(":" in (each.ip or "") and not each.failure for each in self.connects):
             return self.lookup
         return self.lookup.over_ipv4()
+
+    @property
+    def tried(self) -> set[str]:
+        """The addresses at which the probe got furthest, as far as the record shows."""
+        furthest = [each for each in self.connects if not each.failure] or self.connects
+        lookup = self.usable_lookup
+        known = lookup.addresses if lookup else {self.url.host}
+        addresses = {each.ip for each in furthest if each.ip} or known
+        return {plain_address(address) for address in addresses if is_address(address)}
+
+    @property
+    def shook_hands(self) -> bool:
+        return any(not (each.failure or each.no_tls_verify) for each in self.handshakes)
 
     @property
     def redirects(self) -> bool:
@@ -98,17 +122,24 @@ def trace_hop(
         if fetch.failure:
             hop.stop = _stop_of_fetch(hop, fetch, kind_of(fetch.failure))
     if hop.stop is not None:
-        hop.proved_elsewhere = _proved_elsewhere(hop, keys)
+        hop.verified_elsewhere = _verified_elsewhere(hop, keys)
     return hop
 
 
-def _proved_elsewhere(hop: Hop, keys: NetworkKeys) -> bool:
-    return any(
-        not (handshake.failure or handshake.no_tls_verify)
-        and handshake.server_name == hop.url.host
-        and not _is_systems(address_of(handshake.address or ""), hop)
+def address_tried(hop: Hop) -> str | None:
+    """One address that the probe was sent to. Of several, always the same one, and IPv4 first."""
+    return min(hop.tried, key=lambda address: (":" in address, address), default=None)
+
+
+def _verified_elsewhere(hop: Hop, keys: NetworkKeys) -> frozenset[str]:
+    names = spellings(hop.url.host)
+    verified = (
+        address_of(handshake.address or "")
         for handshake in keys.tls_handshakes or ()
+        if not (handshake.failure or handshake.no_tls_verify)
+        and fold_name(handshake.server_name or "") in names
     )
+    return frozenset(address for address in verified if not _is_systems(address, hop))
 
 
 def _is_systems(address: str, hop: Hop) -> bool:
@@ -125,8 +156,11 @@ def _attach_attempts(hop: Hop, keys: NetworkKeys, depth: int) -> None:
         if (connect.port == port or connect.port is None)
         and (not connect.tags or connect.depth_tag in tags)
         and _is_systems(connect.ip or "", hop)
-        and not (connect.failure and _is_unroutable_ipv6(connect.ip or "", connect.failure))
     ]
+    for connect in hop.connects:
+        if connect.failure:
+            hop.connects = _without_missing_family(hop.connects)
+            break
     if keys.tls_handshakes:
         names = spellings(hop.url.host)
         hop.handshakes = [
@@ -138,12 +172,24 @@ def _attach_attempts(hop: Hop, keys: NetworkKeys, depth: int) -> None:
         ]
 
 
-def _is_unroutable_ipv6(address: str, failure: str) -> bool:
-    return ":" in address and kind_of(failure) in (
-        FailureKind.OFFLINE,
-        FailureKind.UNREACHABLE,
-        FailureKind.PROBE_ERROR,
-    )
+def _without_missing_family(connects: Sequence[Connect]) -> list[Connect]:
+    """Many devices have no IPv6, and some no IPv4. Their errors in that family say nothing."""
+    kept = [each for each in connects if not (_is_ipv6(each) and _failed_with(each, _NO_ROUTE))]
+    over_ipv6 = [each for each in kept if _is_ipv6(each)]
+    if not over_ipv6:
+        return kept
+    # A censor can make a host unreachable too. But a network that translates addresses has no IPv4.
+    translated = any(plain_address(each.ip or "") != each.ip for each in over_ipv6)
+    excuses = _NO_ROUTE if translated else (FailureKind.OFFLINE,)
+    return [each for each in kept if not _failed_with(each, excuses)]
+
+
+def _is_ipv6(connect: Connect) -> bool:
+    return ":" in (connect.ip or "")
+
+
+def _failed_with(entry: Operation, kinds: Sequence[FailureKind]) -> bool:
+    return bool(entry.failure) and kind_of(entry.failure or "") in kinds
 
 
 def _stop_before_http(hop: Hop) -> Stop | None:

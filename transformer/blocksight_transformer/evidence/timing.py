@@ -13,6 +13,8 @@ from blocksight_transformer.measurement import ABSENT, Fetch, NetworkEvent, Netw
 _decode_events = msgspec.json.Decoder(list[NetworkEvent] | None).decode
 # Anything longer is a clock that jumped.
 _LONGEST_SECONDS = 600.0
+# The probes' usual limit on a step. Without it, an untimed time-out would look like a reset.
+_USUAL_DEADLINE_MS = 10_000.0
 
 
 def timing_features(
@@ -63,9 +65,12 @@ def _event_gaps(keys: NetworkKeys) -> list[float]:
 
 
 def _fatal_wait(hop: Hop, keys: NetworkKeys, runtime: float | None) -> float:
-    if hop.stop is None or hop.stop.failure is not FailureKind.TIMEOUT or hop.stop.entry is None:
+    if hop.stop is None or hop.stop.failure is not FailureKind.TIMEOUT:
         return 0.0
-    entry = hop.stop.entry
+    return (hop.stop.entry and _recorded_wait(hop.stop.entry, keys, runtime)) or _USUAL_DEADLINE_MS
+
+
+def _recorded_wait(entry: Operation, keys: NetworkKeys, runtime: float | None) -> float:
     if entry.t0 is not None:
         return _span(entry)
     # Version 0.4 has one time an entry. A request's is its start, and the test ends with it.

@@ -1,4 +1,4 @@
-"""The rules for a website's lookup, connection and redirects."""
+"""The rules for a website's lookups, connections and redirects."""
 
 from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.rules import Decider, Rule
@@ -8,7 +8,7 @@ DNS_NXDOMAIN = Rule(
     verdict="blocked",
     mechanism=Mechanism.DNS_NXDOMAIN,
     decider=Decider.EITHER,
-    probability=0.9,
+    probability=0.95,
     sentence="The resolver denied a name that a witness resolved.",
 )
 DNS_BOGON = Rule(
@@ -16,30 +16,30 @@ DNS_BOGON = Rule(
     verdict="blocked",
     mechanism=Mechanism.DNS_BOGON,
     decider=Decider.EITHER,
-    probability=0.9,
+    probability=0.95,
     sentence="The resolver gave a private address that the site does not publish.",
 )
 DNS_SINKHOLE = Rule(
     id="dns.sinkhole",
     verdict="blocked",
     mechanism=Mechanism.DNS_SINKHOLE,
-    decider=Decider.EITHER,
-    probability=0.9,
-    sentence="The resolver gave a fingerprinted address or alias.",
+    probability=0.95,
+    sentence="The resolver gave a fingerprinted address.",
 )
 DNS_FORGED = Rule(
     id="dns.forged",
     verdict="blocked",
     mechanism=Mechanism.DNS_FORGED,
     decider=Decider.EITHER,
-    probability=0.9,
+    probability=0.95,
     sentence="The resolver gave a public address that is not the site's.",
 )
 TLS_CERTIFICATE = Rule(
     id="tls.certificate",
     verdict="blocked",
     mechanism=Mechanism.TLS_CERTIFICATE,
-    decider=Decider.MODEL,
+    decider=Decider.EITHER,
+    probability=0.95,
     sentence="The certificate is not the site's.",
 )
 HTTP_THROTTLING = Rule(
@@ -48,13 +48,6 @@ HTTP_THROTTLING = Rule(
     mechanism=Mechanism.HTTP_THROTTLING,
     decider=Decider.MODEL,
     sentence="The response began and then stalled.",
-)
-DNS_TIMEOUT = Rule(
-    id="dns.timeout",
-    verdict="blocked",
-    mechanism=Mechanism.DNS_TIMEOUT,
-    decider=Decider.MODEL,
-    sentence="That step timed out, and worked for a witness.",
 )
 TCP_TIMEOUT = Rule(
     id="tcp.timeout",
@@ -77,29 +70,23 @@ HTTP_TIMEOUT = Rule(
     decider=Decider.MODEL,
     sentence="That step timed out, and worked for a witness.",
 )
-DNS_FAILURE = Rule(
-    id="dns.failure",
-    verdict="blocked",
-    decider=Decider.MODEL,
-    sentence="That step failed in another way, and worked for a witness.",
-)
 TCP_FAILURE = Rule(
     id="tcp.failure",
     verdict="blocked",
     decider=Decider.MODEL,
-    sentence="That step failed in another way, and worked for a witness.",
+    sentence="That step failed otherwise, as by a reset, and worked for a witness.",
 )
 TLS_FAILURE = Rule(
     id="tls.failure",
     verdict="blocked",
     decider=Decider.MODEL,
-    sentence="That step failed in another way, and worked for a witness.",
+    sentence="That step failed otherwise, as by a reset, and worked for a witness.",
 )
 HTTP_FAILURE = Rule(
     id="http.failure",
     verdict="blocked",
     decider=Decider.MODEL,
-    sentence="That step failed in another way, and worked for a witness.",
+    sentence="That step failed otherwise, as by a reset, and worked for a witness.",
 )
 REDIRECT_FINGERPRINT = Rule(
     id="redirect.fingerprint",
@@ -113,7 +100,7 @@ REDIRECT_INJECTED = Rule(
     verdict="blocked",
     mechanism=Mechanism.HTTP_BLOCKPAGE,
     probability=0.9,
-    sentence="A cleartext redirect that is unlike the site's answers led off the site, to a failure.",
+    sentence="A cleartext redirect, unlike the site's answers, led off the site to a failure.",
 )
 REDIRECT_BROKEN = Rule(
     id="redirect.broken",
@@ -124,44 +111,28 @@ REDIRECT_BROKEN = Rule(
 SITE_DOWN = Rule(
     id="site.down",
     verdict="down",
-    decider=Decider.MODEL,
+    probability=0.02,
     sentence="The probe and the control failed alike.",
 )
 SITE_SERVER_ERROR = Rule(
     id="site.server_error",
     verdict="down",
-    decider=Decider.MODEL,
+    probability=0.02,
     sentence="The probe got a server's error, and the control did no better.",
 )
-SITE_DECLINED = Rule(
-    id="site.declined",
+DNS_FAILURE = Rule(
+    id="dns.failure",
     verdict="unknown",
-    probability=0.05,
-    sentence="The server itself declined, as with a TLS alert.",
-)
-SITE_BROKEN_SERVER = Rule(
-    id="site.broken_server",
-    verdict="unknown",
-    probability=0.05,
-    sentence="The site's addresses that the probe got fail for the control too.",
-)
-DNS_CONFIRMED = Rule(
-    id="dns.confirmed",
-    verdict="unknown",
-    probability=0.05,
-    sentence="Another resolver gives the same denial or private address.",
-)
-DNS_UNWITNESSED = Rule(
-    id="dns.unwitnessed",
-    verdict="unknown",
+    mechanism=Mechanism.DNS_FAILURE,
     decider=Decider.MODEL,
-    sentence="Only the probe's resolver knows the name.",
+    sentence="The resolver failed on a name that a witness resolved.",
 )
-DNS_LOCAL_PAGE = Rule(
-    id="dns.local_page",
+DNS_TIMEOUT = Rule(
+    id="dns.timeout",
     verdict="unknown",
-    probability=0.05,
-    sentence="A private address served what may be a router's or a proxy's page.",
+    mechanism=Mechanism.DNS_TIMEOUT,
+    decider=Decider.MODEL,
+    sentence="The resolver failed on a name that a witness resolved.",
 )
 CONTROL_MISSING = Rule(
     id="control.missing",
@@ -173,41 +144,71 @@ CONTROL_FAILED = Rule(
     id="control.failed",
     verdict="unknown",
     decider=Decider.MODEL,
-    sentence="Both failed, but the control got further.",
+    sentence="Both failed, but perhaps at different steps.",
+)
+SITE_DECLINED = Rule(
+    id="site.declined",
+    verdict="unknown",
+    probability=0.05,
+    sentence="The server itself declined, as with a TLS alert.",
+)
+SITE_BROKEN_SERVER = Rule(
+    id="site.broken_server",
+    verdict="unknown",
+    probability=0.05,
+    sentence="The probe's addresses are the site's, and fail for the control too.",
+)
+DNS_CONFIRMED = Rule(
+    id="dns.confirmed",
+    verdict="unknown",
+    probability=0.05,
+    sentence="Another resolver gives the same denial or private address.",
+)
+DNS_UNWITNESSED = Rule(
+    id="dns.unwitnessed",
+    verdict="unknown",
+    probability=0.05,
+    sentence="Only the probe's resolver knows the name.",
+)
+DNS_LOCAL_PAGE = Rule(
+    id="dns.local_page",
+    verdict="unknown",
+    probability=0.05,
+    sentence="A private address served what may be a router's page.",
 )
 PROBE_CLOCK = Rule(
     id="probe.clock",
     verdict="unknown",
     probability=0.05,
-    sentence="The site's certificate is out of date by the probe's clock.",
+    sentence="The certificate is out of date by the probe's clock.",
 )
 PROBE_OFFLINE = Rule(
     id="probe.offline",
     verdict="unknown",
-    decider=Decider.MODEL,
-    sentence="The device had no route out of its network.",
+    probability=0.05,
+    sentence="The device had no route out.",
 )
 PROBE_NO_IPV6 = Rule(
     id="probe.no_ipv6",
     verdict="unknown",
-    decider=Decider.MODEL,
-    sentence="The site has only IPv6 addresses, which the device may lack.",
+    probability=0.05,
+    sentence="The site has only IPv6, which the device may lack.",
 )
 PROBE_SUSPENDED = Rule(
     id="probe.suspended",
     verdict="unknown",
-    decider=Decider.MODEL,
+    probability=0.05,
     sentence="The test took over ten minutes, so the device slept.",
 )
 PROBE_ERROR = Rule(
     id="probe.error",
     verdict="unknown",
-    decider=Decider.MODEL,
-    sentence="The probe raised an error of its own, or an unknown one.",
+    probability=0.05,
+    sentence="The probe raised its own error, or an unknown one.",
 )
 PROBE_INCOMPLETE = Rule(
     id="probe.incomplete",
     verdict="unknown",
-    decider=Decider.MODEL,
+    probability=0.05,
     sentence="The record ends before the request does.",
 )

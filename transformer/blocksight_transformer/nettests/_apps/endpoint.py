@@ -9,7 +9,7 @@ from blocksight.core.mechanisms import Mechanism
 from blocksight.core.result import Extent
 from blocksight_transformer.evidence.certificate import certificate_of
 from blocksight_transformer.evidence.failures import PROBES_OWN, FailureKind
-from blocksight_transformer.evidence.path import Hop
+from blocksight_transformer.evidence.path import Hop, address_tried
 from blocksight_transformer.observation import Finding
 from blocksight_transformer.rules import Rule
 
@@ -69,7 +69,7 @@ class Endpoint(NamedTuple):
             reason,
             self.mechanism,
             extent=extent,
-            address=min(self.addresses, default=None),
+            address=address_tried(self.hop),
             certificate_issuer=(refused and refused.issuer) or None,
             page_template=self.page_template,
             fingerprint=self.fingerprint,

@@ -109,7 +109,8 @@ class AppEntries:
         endpoint, network = endpoint_of(name, hop), self._measurement.probe_network
         dns = check_dns([hop], self.resolvers, None, network, self._fingerprints)
         if dns.false_on_its_face and not (dns.how == "bogon" and self._behind_a_proxy):
-            return endpoint.failed(_FALSE_ANSWERS[dns.how], Mechanism.at("dns", dns.how))
+            failure = endpoint.failed(_FALSE_ANSWERS[dns.how], Mechanism.at("dns", dns.how))
+            return failure._replace(fingerprint=dns.fingerprint)
         if hop.lookup and network in hop.lookup.networks and endpoint.reach is not Reach.ANSWERED:
             # Providers host apps' caches too, so such an address proves nothing until it fails.
             failed = endpoint.reach is Reach.FAILED

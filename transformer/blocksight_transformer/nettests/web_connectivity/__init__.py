@@ -5,6 +5,7 @@ import hashlib
 import msgspec
 
 from blocksight.core.hosts import Url, parse_url
+from blocksight.core.result import Subject
 from blocksight_transformer.evidence.control import ControlView, usable_control
 from blocksight_transformer.evidence.dns import check_dns
 from blocksight_transformer.evidence.features import evidence_features
@@ -17,8 +18,9 @@ from blocksight_transformer.measurement import Control, Measurement, NetworkKeys
 from blocksight_transformer.nettests import Nettest
 from blocksight_transformer.nettests.web_connectivity.answer import check_answer, similarity
 from blocksight_transformer.nettests.web_connectivity.description import describe_hops
-from blocksight_transformer.nettests.web_connectivity.finding import weigh
+from blocksight_transformer.nettests.web_connectivity.finding import find
 from blocksight_transformer.nettests.web_connectivity.redirects import follow_redirects
+from blocksight_transformer.nettests.web_connectivity.visit import Visit
 from blocksight_transformer.observation import HopView, Observation
 from blocksight_transformer.pages.model import PageModel
 
@@ -36,12 +38,13 @@ class WebConnectivity(Nettest, gc=False):
         resolvers = Resolvers(keys)
         hops, control = self._follow(url, keys, resolvers)
         dns = check_dns(hops, resolvers, control, self.probe_network, fingerprints)
-        page = check_answer(hops, control, dns, self.probe_cc, fingerprints, page_model)
+        visit = Visit(hops, resolvers, control, dns, fingerprints)
+        page = check_answer(visit, self.probe_cc, page_model)
         timings = timing_features(hops, keys, control, self.test_runtime)
-        features = evidence_features(hops, dns, similarity(page, hops[-1], control), timings)
-        return Observation(
-            self.subject(url.host), _identity(self, hops), features, weigh(hops, control, dns, page)
-        )
+        features = evidence_features(hops, dns, similarity(visit, page), timings)
+        subject, finding = self.subject(url.host), find(visit, page)
+        identity, content_identity = _identities(self, subject, hops)
+        return Observation(subject, identity, features, finding, content_identity=content_identity)
 
     def describe(self) -> list[HopView]:
         keys = self.test_keys or WebKeys()
@@ -68,10 +71,11 @@ class WebConnectivity(Nettest, gc=False):
 NETTEST = WebConnectivity
 
 
-def _identity(measurement: Measurement, hops: list[Hop]) -> bytes:
-    """Rows can share report, input and time and still differ, so what happened is part of it.
+def _identities(measurement: Measurement, subject: Subject, hops: list[Hop]) -> tuple[bytes, bytes]:
+    """With and without `report_id`, which a second upload changes. Stores keep both, so neither may change.
 
-    The uid is not: only some copies of a row carry it. Stores keep this digest, so it must not change.
+    Rows can share input and time and still differ, so what happened is part of them. The uid is not: only
+    some copies of a row carry it.
     """
     happened = [
         (
@@ -82,7 +86,6 @@ def _identity(measurement: Measurement, hops: list[Hop]) -> bytes:
         for hop in hops
     ]
     named = (
-        measurement.report_id,
         measurement.input,
         measurement.measurement_start_time,
         measurement.probe_cc,
@@ -91,4 +94,12 @@ def _identity(measurement: Measurement, hops: list[Hop]) -> bytes:
     )
     # Cleartext pages with the same status can be the site's or a censor's.
     header_names = [] if hops[-1].verified else sorted(hops[-1].headers)
-    return hashlib.blake2b(msgspec.json.encode((named, happened, header_names)), digest_size=8).digest()
+    device = measurement.test_start_time, subject.probe_key
+    return (
+        _digest((measurement.report_id, *named), happened, header_names),
+        _digest(device, named, happened, header_names),
+    )
+
+
+def _digest(*parts: object) -> bytes:
+    return hashlib.blake2b(msgspec.json.encode(parts), digest_size=8).digest()

@@ -4,10 +4,9 @@ from math import nan
 
 from blocksight.core.hosts import host_name, is_address
 from blocksight_transformer.evidence.control import ControlView
-from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.failures import PROBES_OWN, FailureKind
 from blocksight_transformer.evidence.path import Hop
-from blocksight_transformer.fingerprints import Fingerprints
+from blocksight_transformer.nettests.web_connectivity.visit import Visit
 from blocksight_transformer.pages.check import (
     PageCheck,
     check_page,
@@ -15,21 +14,17 @@ from blocksight_transformer.pages.check import (
     injected_redirect,
 )
 from blocksight_transformer.pages.model import PageModel
-from blocksight_transformer.pages.page import worst_detour
+from blocksight_transformer.pages.page import Detour, worst_detour
 from blocksight_transformer.rules import pages, web
 
 _SAYS_NOTHING = (pages.ERROR, pages.NO_BODY, pages.UNPROVEN)
+_PERMANENT = (301, 308)
+_REFERRER_FIELDS = ("utm_", "ref", "source=")
 
 
-def check_answer(
-    hops: list[Hop],
-    control: ControlView | None,
-    dns: DnsCheck,
-    country: str | None,
-    fingerprints: Fingerprints | None,
-    page_model: PageModel | None,
-) -> PageCheck | None:
+def check_answer(visit: Visit, country: str | None, page_model: PageModel | None) -> PageCheck | None:
     """The page that ended the path. For a path that failed, None unless a censor had answered before."""
+    hops, control, dns, fingerprints = visit.hops, visit.control, visit.dns, visit.fingerprints
     last = hops[-1]
     if last.status and last.stop is None:
         page = check_page(hops, control, dns.mismatch > 0, country, fingerprints, page_model)
@@ -37,7 +32,7 @@ def check_answer(
         return _injected(last) if dead_end and _led_away(hops, control) else page
     if known := fingerprinted_redirect(hops, fingerprints):
         words = f"was redirected in cleartext to a known block page (fingerprint {known.name})"
-        return PageCheck(0.0, web.REDIRECT_FINGERPRINT, words)
+        return PageCheck(0.0, web.REDIRECT_FINGERPRINT, words, fingerprint=known.name)
     if last.status and not last.redirects and not last.verified:
         # A box that injects a page often resets the connection right after it.
         page = check_page(hops, control, dns.mismatch > 0, country, fingerprints, page_model)
@@ -47,12 +42,16 @@ def check_answer(
     return None
 
 
-def similarity(page: PageCheck | None, last: Hop, control: ControlView | None) -> float:
-    """body_similarity_score. Having no page is as unlike the control's as can be, if the probe tried."""
+def similarity(visit: Visit, page: PageCheck | None) -> float:
+    """body_similarity_score. Having no page is as unlike the site's as can be, if a witness did better."""
     if page is not None:
         return page.score
-    tried = last.stop is not None and last.stop.failure not in (*PROBES_OWN, FailureKind.BAD_REDIRECT)
-    return 0.0 if tried and control is not None and control.site_is_up else nan
+    stop = visit.last.stop
+    if stop is None or stop.failure in (*PROBES_OWN, FailureKind.BAD_REDIRECT):
+        return nan
+    witnesses = visit.witnesses
+    misled = visit.dns.mismatch == 1 and witnesses.found_the_site
+    return 0.0 if witnesses.site_is_up or misled or witnesses.passed(stop) else nan
 
 
 def _injected(last: Hop) -> PageCheck:
@@ -70,7 +69,20 @@ def _led_away(hops: list[Hop], control: ControlView | None) -> bool:
         return False
     if injected_redirect(hops, control):
         return True
-    # Some boxes sign their redirect, but tell the notice which site was asked for, or know it by address.
-    target, site = detour.target, detour.source.url.host.removeprefix("www.")
-    stranger = detour.source.headers.get("server") != control.headers.get("server")
-    return stranger and (is_address(target.host) or site in target.text.partition("?")[2])
+    # The control's headers are those of its last hop, so another Server alone shows little.
+    if detour.source.headers.get("server") == control.headers.get("server"):
+        return False
+    return is_address(detour.target.host) or _reports_the_site(detour)
+
+
+def _reports_the_site(detour: Detour) -> bool:
+    """Some boxes sign their redirect, but tell the notice which site was asked for.
+
+    A site that has moved can name its old domain too. It redirects for good or to HTTPS, or names it as a
+    referrer for its statistics.
+    """
+    if detour.source.status in _PERMANENT or detour.target.secure:
+        return False
+    site = detour.source.url.host.removeprefix("www.")
+    fields = detour.target.text.partition("?")[2].split("&")
+    return any(site in field and not field.startswith(_REFERRER_FIELDS) for field in fields)
