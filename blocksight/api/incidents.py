@@ -1,5 +1,6 @@
 """Finds incidents in results."""
 
+import os
 import warnings
 from collections.abc import Iterable
 from datetime import date
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Incident, find_incidents
 from blocksight.analysis.report.make import open_selected
+from blocksight.analysis.watch.lookup import recorded_incidents
 from blocksight.api.report import Paths, path_list, result_sources
 from blocksight.core.result import Result
 from blocksight.core.selection import Names, Selection
@@ -28,6 +30,12 @@ def incidents(
 ) -> list[Incident]:
     """What `blocksight incidents` prints, in the order of detection."""
     selection = Selection.parse(country, domain, asn, since, until)
+    if isinstance(results, str | os.PathLike | list | tuple):
+        paths = [results] if isinstance(results, str | os.PathLike) else results
+        if all(isinstance(each, str | os.PathLike) for each in paths):
+            recorded = recorded_incidents(path_list(paths), selection, sensitivity, bool(labels))
+            if recorded is not None:
+                return recorded
     with (
         result_sources(results) as sources,
         open_selected(sources, selection, path_list(labels), []) as database,

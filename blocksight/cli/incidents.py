@@ -31,11 +31,13 @@ def incidents(
     since: options.SinceOption = None,
     until: options.UntilOption = None,
 ) -> None:
-    """Say when each block began and ended.
+    """Say when each block, allow-list and outage began and ended.
 
     Prints a table on a terminal and JSON Lines when piped, one line an incident.
 
     The filters choose among the incidents. Every result still informs the detector.
+
+    A watcher's --state folder gives its own record, unless you add --labels or --sensitivity.
     """
     import msgspec
 
@@ -43,6 +45,7 @@ def incidents(
     from blocksight.analysis.incidents.display import print_incidents
     from blocksight.analysis.incidents.sensitivity import odds_for
     from blocksight.analysis.report.make import open_selected
+    from blocksight.analysis.watch.lookup import recorded_incidents
     from blocksight.core.errors import InvalidInputError
     from blocksight.core.files.sources import find_sources
     from blocksight.core.results.write import without_output
@@ -55,10 +58,12 @@ def incidents(
     except InvalidInputError as error:
         context.fail(str(error))
     options.clean_up_on_sigterm()
-    with open_selected(without_output(find_sources(results), None), selection, labels or [], []) as database:
-        found = find_incidents(database, sensitivity)
-    for caution in database.cautions:
-        open_console(stderr=True).print(plain(caution), soft_wrap=True)
+    if (found := recorded_incidents(results, selection, sensitivity, bool(labels))) is None:
+        sources = without_output(find_sources(results), None)
+        with open_selected(sources, selection, labels or [], []) as database:
+            found = find_incidents(database, sensitivity)
+        for caution in database.cautions:
+            open_console(stderr=True).print(plain(caution), soft_wrap=True)
     with suppress(ReaderGoneError):
         if sys.stdout.isatty():
             print_incidents(found, open_console())

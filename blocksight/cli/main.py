@@ -19,6 +19,7 @@ COMMAND_EXTRAS = {
     "review": "research",
     "incidents": "research",
     "watch": "research",
+    "triage": "research",
     "serve": "all",
     "predictor": "predictor",
     "transformer": "transformer",

@@ -9,10 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from blocksight.cli import engine as engine_options
-from blocksight.cli.classify import TestOption
 from blocksight.cli.incidents import SensitivityOption
 from blocksight.cli.options import FingerprintsOption, HistoryOption, ModelOption, PageModelOption
-from blocksight.cli.result_options import clean_up_on_sigterm
+from blocksight.cli.result_options import LabelsOption, clean_up_on_sigterm
 from blocksight.core.errors import InvalidInputError
 
 app = typer.Typer(add_completion=False)
@@ -42,7 +41,7 @@ def watch(
         bool, typer.Option("--once", help="Handle what is there, deliver what is due, and exit.")
     ] = False,
     demo: Annotated[
-        bool, typer.Option("--demo", help="Watch five simulated days, offline, and print the messages.")
+        bool, typer.Option("--demo", help="Watch a simulated country, offline, and print the messages.")
     ] = False,
     interval: Annotated[
         float | None,
@@ -74,18 +73,41 @@ def watch(
         list[str] | None, _option("Alerts", "NUMBER", "Only for this network; repeatable.")
     ] = None,
     sensitivity: SensitivityOption = 1.0,
+    labels: LabelsOption = None,
     country: Annotated[list[str] | None, _option("Selection", "CC", "A country's code; repeatable.")] = None,
-    test: TestOption = None,
+    test: Annotated[
+        list[str] | None,
+        _option(
+            "Selection", "NAME", "An OONI test, such as telegram; repeatable.", show_default="every test"
+        ),
+    ] = None,
     since: Annotated[
         str | None, _option("Selection", "YYYY-MM-DD", "The first day. The archive's default is 14 days ago.")
     ] = None,
     until: Annotated[str | None, _option("Selection", "YYYY-MM-DD", "The first day left out.")] = None,
+    http_port: Annotated[
+        int | None, _option("Serving", "PORT", "Serve the live page.", "--http_port", min=1, max=65535)
+    ] = None,
+    public_url: Annotated[
+        str | None,
+        _option("Serving", "URL", "Where readers find the page. Messages link to it.", "--public_url"),
+    ] = None,
+    http_token_file: Annotated[
+        Path | None,
+        _option(
+            "Serving",
+            "FILE",
+            "Holds the page's password. Any address but loopback needs one.",
+            "--http_token_file",
+            envvar="BLOCKSIGHT_HTTP_TOKEN_FILE",
+        ),
+    ] = None,
     metrics_port: Annotated[
         int | None,
-        _option("Metrics", "PORT", "Serve Prometheus metrics.", "--metrics_port", min=1, max=65535),
+        _option("Serving", "PORT", "Serve Prometheus metrics.", "--metrics_port", min=1, max=65535),
     ] = None,
     host: Annotated[
-        str, _option("Metrics", "ADDRESS", "Where to listen for them.", "--host", envvar="BLOCKSIGHT_HOST")
+        str, _option("Serving", "ADDRESS", "Where both listen.", "--host", envvar="BLOCKSIGHT_HOST")
     ] = "127.0.0.1",
     fingerprints: FingerprintsOption = None,
     history: HistoryOption = "",
@@ -97,48 +119,57 @@ def watch(
     broker: engine_options.BrokerOption = None,
     s3_endpoint: engine_options.S3EndpointOption = None,
 ) -> None:
-    """Follow new measurements, and tell people when a block begins or ends.
+    """Follow new measurements, and tell people of blocks, allow-lists and outages.
 
     With no PATH, --country follows OONI's archive. History is kept in --state by default.
 
     Prints each event as a line of JSON. With --once, exits 1 if something must be tried again.
     """
+    from blocksight.analysis.desk.publish import Publisher
+    from blocksight.analysis.desk.server import check_address, serving
     from blocksight.analysis.incidents.sensitivity import odds_for
-    from blocksight.analysis.watch.display import print_events, print_messages, show_demo
+    from blocksight.analysis.watch.demo import show_demo
+    from blocksight.analysis.watch.destinations import parse_destinations, read_urls
+    from blocksight.analysis.watch.display import Screen, print_events
     from blocksight.analysis.watch.inputs import ArchiveInput, FolderInput, Input
-    from blocksight.analysis.watch.notify import Destination, read_urls
-    from blocksight.analysis.watch.state import open_state
+    from blocksight.analysis.watch.messages import parse_public_url
+    from blocksight.analysis.watch.state import StateFolder
     from blocksight.analysis.watch.watcher import Watcher, WatchOptions
     from blocksight.bulk.archive.bucket import Bucket
+    from blocksight.core.labels import read_labels
     from blocksight.core.logs import configure_logging
     from blocksight.core.selection import Selection
     from blocksight.core.terminal import ReaderGoneError
+    from blocksight.serving.headers import read_token
     from blocksight_transformer.nettests import nettests
 
     configure_logging("warning" if demo else "info")
     try:
         selection = Selection.parse(country, since=since, until=until, test=test, known_tests=nettests())
+        alerts = Selection.parse(domain=domain, asn=asn)
         odds_for(sensitivity)
         _check_inputs(paths or [], bool(country), state, demo)
-        urls = dict.fromkeys([*(notify or []), *(read_urls(notify_file) if notify_file else [])])
-        options = WatchOptions(
-            destinations=[Destination(number, url) for number, url in enumerate(urls, 1)],
-            show=print_messages if demo else print_events,
-            alerts=Selection.parse(domain=domain, asn=asn),
-            sensitivity=sensitivity,
-            retain_days=retain_days,
-        )
+        destinations = parse_destinations([*(notify or []), *(read_urls(notify_file) if notify_file else [])])
+        public_url = public_url and parse_public_url(public_url)
+        for path in labels or []:
+            read_labels(path)
+        token = read_token(http_token_file) if http_port else None
+        if http_port:
+            check_address(host, token)
+            if once:
+                raise InvalidInputError("--once exits after one round, so it cannot serve --http_port.")
     except InvalidInputError as error:
         context.fail(str(error))
     clean_up_on_sigterm()
 
     with ExitStack() as stack, suppress(ReaderGoneError):
-        kept = stack.enter_context(open_state(state or Path(tempfile.mkdtemp(prefix="blocksight-demo-"))))
+        folder = StateFolder(state or Path(tempfile.mkdtemp(prefix="blocksight-demo-")))
+        record = stack.enter_context(folder.own())
         engine = engine_options.open_engine(
             context,
             model=model,
             fingerprints=fingerprints,
-            history=history if history and not demo else str(kept.history),
+            history=history if history and not demo else str(folder.history),
             jobs=jobs,
             page_model=page_model,
             server=server,
@@ -147,22 +178,44 @@ def watch(
         )
         stack.enter_context(closing(engine))
         if demo:
-            paths = [stack.enter_context(tempfile.TemporaryDirectory(prefix="blocksight-"))]
+            paths = [tempfile.mkdtemp()]  # In the state's scratch folder.
         source: Input
         if paths:
-            source = FolderInput(paths, selection, kept, 0 if once or demo else _QUIET_SECONDS)
+            source = FolderInput(paths, selection, record, 0 if once or demo else _QUIET_SECONDS)
         else:
-            source = ArchiveInput(stack.enter_context(closing(Bucket(s3_endpoint))), selection, kept.ledger)
-        watcher = Watcher(kept, source, engine, options)
+            source = ArchiveInput(stack.enter_context(closing(Bucket(s3_endpoint))), selection, record)
+        runs_on = bool(http_port) or not (once or demo)
+        options = WatchOptions(
+            destinations=[*destinations, Screen()] if demo else destinations,
+            show=(lambda _: None) if demo else print_events,
+            publish=Publisher(record).publish,
+            alerts=alerts,
+            sensitivity=sensitivity,
+            labels=labels or [],
+            retain_days=retain_days,
+            interval=interval or (_FOLDER_SECONDS if paths else _ARCHIVE_SECONDS) if runs_on else None,
+            public_url=public_url or _own_url(host, http_port),
+            demo=demo,
+        )
+        watcher = Watcher(record, source, engine, options)
+        if http_port:
+            stack.enter_context(serving(folder.folder, host, http_port, token))
         if metrics_port:
             watcher.metrics.serve(host, metrics_port)
         if demo and paths:
-            show_demo(Path(paths[0]), watcher, kept)
-        elif not once:
+            show_demo(Path(paths[0]), watcher, folder, options.public_url)
+        if runs_on:
             with suppress(KeyboardInterrupt):  # A signal is how it is meant to end.
-                watcher.run(interval or (_FOLDER_SECONDS if paths else _ARCHIVE_SECONDS))
-        elif not watcher.round():
+                watcher.run()
+        elif not demo and not watcher.once():
             raise typer.Exit(1)
+
+
+def _own_url(host: str, port: int | None) -> str | None:
+    """None for an address that stands for all of the machine's own."""
+    if not port or host in ("", "0.0.0.0", "::"):
+        return None
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _check_inputs(paths: list[str], has_country: bool, state: Path | None, demo: bool) -> None:

@@ -1,4 +1,4 @@
-"""Five simulated days in an invented country, fed to a real watcher."""
+"""Ten simulated days in an invented country, up to the present, fed to a real watcher."""
 
 import json
 import random
@@ -7,45 +7,71 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-_START = datetime(2025, 3, 1, tzinfo=UTC)
-_NETWORKS = ("AS64500", "AS64501", "AS64502")
-_SITES = ("news.example", "chat.example", "shop.example", "mail.example", "maps.example", "wiki.example")
+from blocksight.analysis.watch.state import StateFolder
+from blocksight.analysis.watch.watcher import Watcher
+from blocksight.core.errors import UnavailableError
+from blocksight.core.terminal import open_console, plain
+
+_HOURS = 240
+_NETWORKS = {"AS64500": "Example Telecom", "AS64501": "Example Mobile", "AS64502": "Example Cable"}
+_PLATFORMS = ("android", "ios", "linux", "windows")
+_WAVE = ("radio.example", "daily.example", "forum.example", "video.example")
+_SITES = (*_WAVE, *(f"{name}.example" for name in ("news", "chat", "shop", "mail", "maps", "wiki")))
 _ADDRESS = "81.10.20.30"
-_PAGE = "<html><head><title>Front page</title></head><body>" + "<p>A paragraph.</p>" * 100
-_BLOCKED_HOURS = range(74, 96)
+_PAGE = "<html><head><title>Front page</title></head><body>" + "<p>A paragraph.</p>" * 10
+_BLOCK_HOURS, _WAVE_HOURS, _DARK_HOURS = range(170, 190), range(218, _HOURS), range(228, _HOURS)
 _ACTS = {
-    range(72): "Three days of the past, in which chat.example never resolves on one network.",
-    range(72, 78): "Six more hours. At 02:00 every network starts to reset connections to news.example.",
-    range(78, 120): "The rest of that day, and the next. At midnight the resets stop.",
+    range(168): "A week of the past, in which chat.example never resolves on one network.",
+    range(168, 174): "Six more hours, in which every network starts to reset connections to news.example.",
+    range(174, 216): "Two more days. On the first, the resets stop.",
+    range(216, 228): "The next morning, four sites are blocked at once.",
+    range(228, _HOURS): "Then the probes of two networks fall silent.",
 }
 
 
-def play(folder: Path) -> Iterator[str]:
-    """Adds the next act's measurements to `folder`, and yields what happens in them."""
-    chance = random.Random(1)
+def show_demo(folder: Path, watcher: Watcher, state: StateFolder, url: str | None) -> None:
+    """`watcher` follows `folder`."""
+    console, chance = open_console(), random.Random(1)
+    first_hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(hours=_HOURS)
+    console.print("Everything below is simulated.\n")
     for hours, story in _ACTS.items():
-        rows = (row for hour in hours for network in _NETWORKS for row in _run(chance, hour, network))
+        rows = (
+            row for hour in hours for network in _NETWORKS for row in _run(chance, first_hour, hour, network)
+        )
         (folder / f"{hours.start:03}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-        yield story
+        console.print(plain(f"{story} The watcher says:", "bold"), end="\n\n")
+        if not watcher.once():
+            raise UnavailableError("the demo stopped at the fault above")
+    console.print(plain(f"The page is {f'{url}/' if url else state.folder / 'index.html'}"), soft_wrap=True)
+    console.print(plain(f"The state folder is {state.folder}"), soft_wrap=True)
 
 
-def _run(chance: random.Random, hour: int, network: str) -> Iterator[dict[str, Any]]:
-    start = _START + timedelta(hours=hour, minutes=chance.randrange(55))
+def _run(chance: random.Random, first_hour: datetime, hour: int, network: str) -> Iterator[dict[str, Any]]:
+    if hour in _DARK_HOURS and network != "AS64502":
+        return
+    start, platform = (
+        first_hour + timedelta(hours=hour, minutes=chance.randrange(55)),
+        chance.choice(_PLATFORMS),
+    )
     for step, site in enumerate(_SITES):
-        if site == "chat.example" and network == _NETWORKS[0]:
+        if (site == "chat.example" and network == "AS64500") or (site in _WAVE and hour in _WAVE_HOURS):
             keys = _test_keys(site, dns_failure="dns_nxdomain_error")
-        elif site == "news.example" and hour in _BLOCKED_HOURS:
+        elif site == "news.example" and hour in _BLOCK_HOURS:
             keys = _test_keys(site, tls_failure="connection_reset")
         else:
             keys = _test_keys(site, tls_failure="generic_timeout_error" if chance.random() < 0.01 else None)
         yield {
             "test_name": "web_connectivity",
             "test_version": "0.4.3",
-            "report_id": f"{start:%Y%m%dT%H%M%SZ}_simulated_XA_{network}",
+            "software_name": f"ooniprobe-{platform}",
+            "annotations": {"platform": platform},
+            "report_id": f"simulated-{hour}-{network}",
             "input": f"https://{site}/",
+            "test_start_time": f"{start:%Y-%m-%d %H:%M:%S}",
             "measurement_start_time": f"{start + timedelta(seconds=5 * step):%Y-%m-%d %H:%M:%S}",
             "probe_cc": "XA",
             "probe_asn": network,
+            "probe_network_name": _NETWORKS[network],
             "test_keys": keys,
         }
 

@@ -1,45 +1,56 @@
-"""What a watcher prints on standard output."""
+"""What `watch` and `triage` print on standard output."""
 
+import json
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 
 import msgspec
 
-from blocksight.analysis.watch import demo
-from blocksight.analysis.watch.messages import compose
-from blocksight.analysis.watch.state import IncidentEvent, StateFolder
-from blocksight.analysis.watch.watcher import Watcher
-from blocksight.core.errors import UnavailableError
+from blocksight.analysis.incidents import Incident, wording
+from blocksight.analysis.watch.messages import Alert
+from blocksight.analysis.watch.record import Decision, Event
 from blocksight.core.terminal import ReaderGoneError, open_console, plain
 
 
-def print_events(events: Sequence[IncidentEvent]) -> None:
-    lines = [{"event": event.kind} | msgspec.structs.asdict(event.incident) for event in events]
-    for line in lines:
-        del line["by_network"]  # The ledger does not keep it.
+def print_events(events: Sequence[Event]) -> None:
+    lines = []
+    for event in events:
+        fields = msgspec.to_builtins(event.incident or {"since": event.since})
+        # As ASCII, so that no control character reaches a terminal.
+        lines.append(json.dumps({"event": event.kind} | fields, separators=(",", ":")) + "\n")
     try:
         # A stream of its own, so that a write to a full disk can be tried again.
-        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
-            stream.write(msgspec.json.Encoder().encode_lines(lines))
+        with open(sys.stdout.fileno(), "w", closefd=False) as stream:
+            stream.writelines(lines)
     except BrokenPipeError:
         raise ReaderGoneError from None
 
 
-def print_messages(events: Sequence[IncidentEvent]) -> None:
-    console = open_console()
-    for alert in compose(events):
-        for line in [*alert.body.splitlines(), ""]:
-            console.print(plain(f"    {line}".rstrip()), soft_wrap=True)
+class Screen:
+    """A destination that prints each message."""
+
+    name = "the screen"
+
+    def keys(self, salt: str) -> list[str]:
+        return ["screen"]
+
+    def send(self, alert: Alert) -> None:
+        console = open_console()
+        with suppress(ReaderGoneError):
+            for line in [*alert.body.splitlines(), ""]:
+                console.print(plain(f"    {line}".rstrip()), soft_wrap=True)
 
 
-def show_demo(folder: Path, watcher: Watcher, state: StateFolder) -> None:
-    """`watcher` follows `folder`."""
+def print_decisions(incident: Incident, decisions: Sequence[Decision]) -> None:
     console = open_console()
-    console.print("Everything below is simulated, so the links lead nowhere.\n")
-    for story in demo.play(folder):
-        console.print(plain(f"{story} The watcher says:", "bold"), end="\n\n")
-        if not watcher.round():
-            raise UnavailableError("the demo stopped at the fault above")
-    console.print(plain(f"The report page is {state.page}"), soft_wrap=True)
-    console.print(plain(f"The feed is {state.feed}"), soft_wrap=True)
+    lines = [f"{incident.id} is {incident.triage}: {wording.headline(incident)}, {wording.period(incident)}."]
+    for each in decisions:
+        line = f"{each.number:>4}  {wording.minute(each.at)}  {each.action} by {each.by}"
+        line += " (public)" if each.public else " (private)"
+        if each.undone_at:
+            line += f", undone by {each.undone_by} on {wording.minute(each.undone_at)}"
+        lines += [line, *(f"      {part}" for part in each.note.splitlines())]
+    with suppress(ReaderGoneError):
+        for line in lines:
+            console.print(plain(line), soft_wrap=True)

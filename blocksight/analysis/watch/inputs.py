@@ -2,28 +2,33 @@
 
 import os
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
-from pathlib import Path
 from typing import NamedTuple, Protocol
+from urllib.parse import quote
 
-from blocksight.analysis.watch.state import Ledger, StateFolder
-from blocksight.bulk.archive.bucket import Bucket
+import msgspec
+
+from blocksight.analysis.watch.folders import FolderScanner
+from blocksight.analysis.watch.record import Record
+from blocksight.bulk.archive.bucket import ArchiveFile, Bucket
 from blocksight.bulk.archive.layout import prefixes
 from blocksight.bulk.archive.stream import classify_archive_files
 from blocksight.bulk.events import Engine
 from blocksight.bulk.run import RunStats, classify_sources
 from blocksight.core.batches import batched
 from blocksight.core.errors import UnavailableError
-from blocksight.core.files.sources import Source, find_sources
+from blocksight.core.files.sources import find_sources
 from blocksight.core.result import Result
 from blocksight.core.results.write import without_output
 from blocksight.core.selection import Selection
+from blocksight_transformer.nettests import nettests
 
 PAST_DAYS = 14
 
 _BATCH_FILES = 200
 _RETRY_SECONDS = 3600
+_STALLED_HOURS = 6
 _LATE, _VERY_LATE, _VERY_LATE_EVERY = timedelta(hours=6), timedelta(days=7), timedelta(hours=1)
 
 
@@ -35,114 +40,181 @@ class FileBatch(NamedTuple):
 
 
 class Input(Protocol):
+    selection: Selection
+    is_live: bool
+    """It is known to bring current data, at a known pace. A folder can hold anything."""
+
     def batches(self, engine: Engine) -> Iterator[FileBatch]: ...
+
+    def complete_until(self, time: datetime) -> datetime | None:
+        """The latest moment up to `time` whose files should all have come. None if it has long stalled."""
 
 
 class _Progress:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._read: dict[str, str] = dict(record.run("SELECT name, stamp FROM files"))
         self._damaged: dict[str, tuple[str, float]] = {}
 
-    def is_due(self, name: str, stamp: str) -> bool:
+    def has(self, name: str) -> bool:
+        return name in self._read
+
+    def is_read(self, name: str, stamp: str) -> bool:
+        # State format 1 kept the stamps of a tar and its twin together.
+        return stamp in self._read.get(name, "").split()
+
+    def is_resting(self, name: str, stamp: str) -> bool:
         """A damaged file is tried again when it changes, each hour, and at each start."""
         tried, retry_at = self._damaged.get(name, ("", 0))
-        return self._ledger.files.get(name) != stamp and (tried != stamp or time.monotonic() >= retry_at)
+        return tried == stamp and time.monotonic() < retry_at
 
-    def finish(self, name: str, stamp: str, damaged: bool) -> None:
-        if damaged:
-            self._damaged[name] = stamp, time.monotonic() + _RETRY_SECONDS
-        else:
-            self._ledger.files[name] = stamp
+    def finish(self, whole: dict[str, str], damaged: dict[str, str]) -> None:
+        with self._record.transaction():
+            for name, stamp in whole.items():
+                self._record.run("REPLACE INTO files VALUES (?, ?)", name, stamp)
+        self._read |= whole
+        self._damaged |= {name: (stamp, time.monotonic() + _RETRY_SECONDS) for name, stamp in damaged.items()}
+
+    def forget(self, names: Iterable[str]) -> None:
+        with self._record.transaction():
+            for name in names:
+                self._record.run("DELETE FROM files WHERE name = ?", name)
+                self._read.pop(name, None)
+                self._damaged.pop(name, None)
 
     def forget_all_but(self, names: set[str]) -> None:
-        self._ledger.files = {name: stamp for name, stamp in self._ledger.files.items() if name in names}
-        self._damaged = {name: retry for name, retry in self._damaged.items() if name in names}
+        self.forget(self._read.keys() - names)
 
 
 class FolderInput:
     def __init__(
-        self, paths: Sequence[str], selection: Selection, state: StateFolder, quiet_seconds: float
+        self, paths: Sequence[str], selection: Selection, record: Record, quiet_seconds: float
     ) -> None:
         """A file waits until nothing has been written to it for `quiet_seconds`."""
+        self.selection, self.is_live = selection, False
         self._paths = [os.path.abspath(path) for path in paths]
-        self._own = os.path.realpath(state.folder) + os.sep
-        self._selection = selection
-        self._progress = _Progress(state.ledger)
-        self._ledger = state.ledger
+        self._scanner = FolderScanner(self._paths, str(record.folder))
+        self._progress = _Progress(record)
+        self._unread: dict[str, tuple[int, int]] = {}
         self._quiet_seconds = quiet_seconds
+        # The first start takes all that is there, so that its summary is complete.
+        self._waits = record.status().knows_the_past
+        self._has_scanned = False
 
     def batches(self, engine: Engine) -> Iterator[FileBatch]:
         missing = [path for path in self._paths if not os.path.exists(path)]
-        sources = find_sources(path for path in self._paths if path not in missing)
-        due = [(source, stamp) for source in sources if (stamp := self._stamp_if_due(source))]
-        for batch in batched(due, _BATCH_FILES):
-            stats, chosen = RunStats(), without_output([source for source, _ in batch], None)
-            yield FileBatch(classify_sources(chosen, engine, self._selection, stats), stats)
-            for source, stamp in batch:
-                names = tuple(each.name for each in (source, source.twin) if each)
-                damaged = any(damage.source.startswith(names) for damage in stats.damage)
-                self._progress.finish(_key(source), stamp, damaged)
+        self._scan(forget=not missing)
+        due = sorted(filter(self._is_due, self._unread))
+        self._waits = True
+        for batch in batched(find_sources(due), _BATCH_FILES):
+            sources = [msgspec.structs.replace(each, required=each.path in self._paths) for each in batch]
+            stats = RunStats()
+            yield FileBatch(
+                classify_sources(without_output(sources, None), engine, self.selection, stats), stats
+            )
+            whole, damaged = list[str](), list[str]()
+            for source in sources:
+                paths = tuple(each.path for each in (source, source.twin) if each)
+                (damaged if any(each.source.startswith(paths) for each in stats.damage) else whole).extend(
+                    paths
+                )
+            self._progress.finish(self._stamps(whole), self._stamps(damaged))
+            for path in whole:
+                del self._unread[path]
         if missing:
             raise UnavailableError(f"{missing[0]} is gone")
-        self._progress.forget_all_but(set(map(_key, sources)))
 
-    def _stamp_if_due(self, source: Source) -> str | None:
-        try:
-            files = [os.stat(each.path) for each in (source, source.twin) if each]
-        except OSError:
-            return None
-        stamp = " ".join(f"{file.st_size}@{file.st_mtime_ns}" for file in files)
-        # The first start takes all that is there, so that its summary is complete.
-        busy = self._ledger.knows_the_past and any(
-            abs(time.time() - file.st_mtime) < self._quiet_seconds for file in files
-        )
-        if busy or not self._progress.is_due(_key(source), stamp):
-            return None
-        return None if os.path.realpath(source.path).startswith(self._own) else stamp
+    def complete_until(self, time: datetime) -> datetime:
+        return time
+
+    def _scan(self, forget: bool) -> None:
+        changed, gone = self._scanner.scan()
+        keys = {path: _key(path) for path in changed}
+        self._unread |= {
+            path: stat
+            for path, stat in changed.items()
+            if not self._progress.is_read(keys[path], _stamp(stat))
+        }
+        for path in gone:
+            self._unread.pop(path, None)
+        is_first, self._has_scanned = not self._has_scanned, True
+        if forget and is_first:
+            self._progress.forget_all_but(set(keys.values()))
+        elif forget and gone:
+            self._progress.forget(map(_key, gone))
+
+    def _is_due(self, path: str) -> bool:
+        stat = self._unread[path]
+        is_busy = self._waits and abs(time.time() - stat[1] / 1e9) < self._quiet_seconds
+        return not is_busy and not self._progress.is_resting(_key(path), _stamp(stat))
+
+    def _stamps(self, paths: list[str]) -> dict[str, str]:
+        return {_key(path): _stamp(self._unread[path]) for path in paths}
 
 
-def _key(source: Source) -> str:
-    """A file's name need not be valid Unicode, and JSON must be."""
-    return Path(source.path).as_uri()
+def _key(path: str) -> str:
+    """A file's name need not be valid Unicode."""
+    return f"file://{quote(os.fsencode(path))}"
+
+
+def _stamp(stat: tuple[int, int]) -> str:
+    return f"{stat[0]}@{stat[1]}"
 
 
 class ArchiveInput:
-    def __init__(self, bucket: Bucket, selection: Selection, ledger: Ledger) -> None:
-        self._bucket = bucket
-        self._selection = selection
-        self._ledger = ledger
-        self._progress = _Progress(ledger)
-        self._request = " ".join(
-            [*sorted(selection.countries), *sorted(selection.tests), str(selection.since)]
-        )
+    def __init__(self, bucket: Bucket, selection: Selection, record: Record) -> None:
+        self.selection, self.is_live = selection, True
+        self._bucket, self._record = bucket, record
+        self._progress = _Progress(record)
         self._looked_far_back = datetime.min.replace(tzinfo=UTC)
 
     def batches(self, engine: Engine) -> Iterator[FileBatch]:
-        selection, now = self._selection, datetime.now(UTC)
+        selection, now = self.selection, datetime.now(UTC)
+        request = " ".join([*sorted(selection.countries), *sorted(selection.tests), str(selection.since)])
         end = min(now, _midnight(selection.until or date.max))
         far = now - self._looked_far_back >= _VERY_LATE_EVERY
-        start, listed = self._start(end, _VERY_LATE if far else _LATE), set[str]()
+        start, listed = self._start(request, end, _VERY_LATE if far else _LATE), set[str]()
         while start < end:
             stop = min(_midnight(start.date() + timedelta(days=1)), end)
-            files = self._bucket.list_files(prefixes(selection.countries, selection.tests, start, stop))
-            listed |= {file.url for file in files}
-            if due := [file for file in files if self._progress.is_due(file.url, f"{file.size}@{file.etag}")]:
+            tests = selection.tests or nettests()
+            files = self._bucket.list_files(prefixes(selection.countries, tests, start, stop))
+            listed |= {name for file in files for name in (file.url, _twin(file))}
+            if due := list(filter(self._is_due, files)):
                 stats = RunStats()
                 yield FileBatch(classify_archive_files(due, self._bucket, engine, stats), stats)
-                for file in due:
-                    damaged = any(damage.source.startswith(file.url) for damage in stats.damage)
-                    self._progress.finish(file.url, f"{file.size}@{file.etag}", damaged)
+                stamps = {file.url: f"{file.size}@{file.etag}" for file in due}
+                damaged = {
+                    url: stamps.pop(url)
+                    for url in list(stamps)
+                    if any(each.source.startswith(url) for each in stats.damage)
+                }
+                self._progress.finish(stamps, damaged)
             start = stop
         if far:
-            self._ledger.archive_read_until = {self._request: end}
+            self._record.set_fact("archive_read_until", {request: end})
             self._progress.forget_all_but(listed)
             self._looked_far_back = now
 
-    def _start(self, end: datetime, lateness: timedelta) -> datetime:
-        since = self._selection.since
-        if read_until := self._ledger.archive_read_until.get(self._request):
+    def complete_until(self, time: datetime) -> datetime | None:
+        """Any country's files show that the archive is at work, so a dark country is told from a fault."""
+        hours = (time - timedelta(hours=back) for back in range(_STALLED_HOURS))
+        return next((hour for hour in hours if self._bucket.has_files(f"raw/{hour:%Y%m%d/%H}/")), None)
+
+    def _is_due(self, file: ArchiveFile) -> bool:
+        url, stamp = file.url, f"{file.size}@{file.etag}"
+        has_twin = _twin(file) != url and self._progress.has(_twin(file))
+        return not (has_twin or self._progress.is_read(url, stamp) or self._progress.is_resting(url, stamp))
+
+    def _start(self, request: str, end: datetime, lateness: timedelta) -> datetime:
+        since = self.selection.since
+        if read_until := self._record.fact("archive_read_until", dict[str, datetime], {}).get(request):
             return max(read_until - lateness, _midnight(since or date.min))
         return _midnight(since or end.date() - timedelta(days=PAST_DAYS))
+
+
+def _twin(file: ArchiveFile) -> str:
+    """The JSON Lines file with the same rows as a tar, which may have been read in its place."""
+    return file.url.replace(".tar.gz", ".jsonl.gz")
 
 
 def _midnight(day: date) -> datetime:

@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from typing import get_args
 
 import prometheus_client as prometheus
 
-from blocksight.analysis.incidents.incident import IncidentState
-from blocksight.analysis.watch.state import Ledger
+from blocksight.analysis.incidents.incident import Incident, IncidentState
+from blocksight.analysis.watch.record import Record
 from blocksight.core.errors import InvalidInputError
 
 STEPS = ("read", "detect", "save", "deliver", "publish")
@@ -26,8 +27,10 @@ class WatchMetrics:
         self._incidents = self._gauge("incidents", "Incidents known.", "state")
         self._undelivered = self._gauge("undelivered_events", "Events that some destination still lacks.")
         self._round = self._gauge("last_round_timestamp_seconds", "When the watcher last finished a round.")
-        self.newest: datetime | None = None
-        self._age.set_function(lambda: time.time() - self.newest.timestamp() if self.newest else float("nan"))
+        self._newest: datetime | None = None
+        self._age.set_function(
+            lambda: time.time() - self._newest.timestamp() if self._newest else float("nan")
+        )
         for step in STEPS:
             self.failures.labels(step)
 
@@ -37,11 +40,12 @@ class WatchMetrics:
         except OSError as error:
             raise InvalidInputError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
 
-    def end_round(self, ledger: Ledger) -> None:
-        states = Counter(incident.state for incident in ledger.incidents.values())
+    def end_round(self, record: Record, incidents: Iterable[Incident]) -> None:
+        self._newest = max(filter(None, record.status().newest.values()), default=None)
+        states = Counter(incident.state for incident in incidents if incident.triage != "dismissed")
         for state in get_args(IncidentState):
             self._incidents.labels(state).set(states[state])
-        self._undelivered.set(sum(not event.sent for event in ledger.events))
+        self._undelivered.set(record.run("SELECT count(*) FROM events WHERE stage = 'due'")[0][0])
         self._round.set_to_current_time()
 
     def _counter(self, name: str, text: str, *labels: str) -> prometheus.Counter:

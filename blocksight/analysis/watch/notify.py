@@ -1,100 +1,166 @@
-"""Delivers events through Apprise. Its URLs hold secrets, so no message or file repeats one."""
+"""Delivers the events that are due. Each destination has a thread, so none holds up another or the round."""
 
-import hashlib
 import logging
-import re
+import threading
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
-import apprise
-
+from blocksight.analysis.watch.destinations import MOST_RISKS, Destination
 from blocksight.analysis.watch.messages import Alert, compose
-from blocksight.analysis.watch.state import StateFolder
-from blocksight.core.errors import InvalidInputError, UnavailableError
+from blocksight.analysis.watch.record import Event, Record, open_record
+from blocksight.core.errors import BlocksightError
 
 logger = logging.getLogger(__name__)
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 5, 900
-_SEND_SECONDS = 120
-_STATUS = re.compile(r"error=([1-5]\d\d)\b")
+_PATIENCE, _LEAST_TRIES = timedelta(days=7), 20
 
 
-def read_urls(path: Path) -> list[str]:
-    try:
-        lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
-    except (OSError, UnicodeError) as error:
-        # Not even the path, in case a URL was given for it.
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise InvalidInputError(f"cannot read the file of notification URLs: {cause}") from None
-    if not (urls := [line for line in lines if line and not line.startswith("#")]):
-        raise InvalidInputError("the file of notification URLs holds none")
-    return urls
-
-
-class Destination:
-    def __init__(self, number: int, url: str) -> None:
-        for library in ("apprise", "urllib3"):  # Their warnings quote URLs.
-            logging.getLogger(library).handlers = [logging.NullHandler()]
-            logging.getLogger(library).propagate = False
-        service = apprise.Apprise.instantiate(url)
-        if service is None:
-            raise InvalidInputError(
-                f"Apprise does not understand notification URL {number}. A plain webhook is "
-                "json://HOST/PATH, or jsons://HOST/PATH with TLS."
-            )
-        # A service refuses a message that is too long for it, however often it is tried.
-        if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
-            service.overflow_mode = apprise.OverflowMode.SPLIT
-        self.name = f"notification URL {number} ({service.service_name})"
-        self._url = url
-        self._apprise = apprise.Apprise(service)
-
-    def key(self, salt: str) -> str:
-        """Names it in the ledger. The hash is slow, since a URL can hold a weak password."""
-        return hashlib.pbkdf2_hmac("sha256", self._url.encode(errors="replace"), salt.encode(), 100_000).hex()
-
-    def send(self, alert: Alert) -> None:
-        over = all(event.kind == "ended" for event in alert.events)
-        kind = apprise.NotifyType.SUCCESS if over else apprise.NotifyType.WARNING
-        with self._apprise.notify(
-            alert.body, alert.title, kind, body_format=apprise.NotifyFormat.TEXT, timeout=_SEND_SECONDS
-        ) as outcome:
-            if not outcome:
-                status = _STATUS.search(" ".join(entry.message for entry in outcome.logs()))
-                cause = f"it answered {status[1]}" if status else "it is out of reach, or refused"
-                raise UnavailableError(f"cannot deliver to {self.name}: {cause}")
+class _Attempts(NamedTuple):
+    tries: int = 0
+    risks: int = 0
+    finished: bool = False
 
 
 class Notifier:
-    """Each destination gets each event once, whatever happens to the others."""
+    """An event is owed to the URLs given now, so one that was mistyped and corrected still gets it."""
 
-    def __init__(self, destinations: Sequence[Destination], state: StateFolder) -> None:
-        self._state = state
-        self.destinations = {each.key(state.ledger.salt): each for each in destinations}
-        self._failures = dict.fromkeys(self.destinations, 0)
-        self._retry_at = dict.fromkeys(self.destinations, 0.0)
+    def __init__(
+        self, destinations: Sequence[Destination], record: Record, on_failure: Callable[[], None]
+    ) -> None:
+        self._record = record
+        salt = record.status().salt
+        self._couriers = [_Courier(each, each.keys(salt), record.folder, on_failure) for each in destinations]
 
-    def deliver(self, key: str) -> None:
-        due = [event for event in self._state.ledger.events if not event.sent and key not in event.sent_to]
-        if time.monotonic() < self._retry_at[key]:
+    def deliver(self) -> None:
+        """Returns at once."""
+        for courier, owed in self.settle().items():
+            courier.start(owed)
+
+    def settle(self) -> dict["_Courier", dict[int, _Attempts]]:
+        """Closes the events that no destination lacks. Returns what each one is still owed."""
+        due = {number for (number,) in self._record.run("SELECT number FROM events WHERE stage = 'due'")}
+        owed = {courier: courier.owed(self._record) for courier in self._couriers if due}
+        if owed and (done := due.difference(*owed.values())):
+            with self._record.transaction():
+                for number in done:
+                    self._record.run("UPDATE events SET stage = 'done' WHERE number = ?", number)
+                    self._record.run("DELETE FROM deliveries WHERE event = ?", number)
+        return owed
+
+    def wait(self, seconds: float) -> bool:
+        """Waits for the messages that are under way. Returns whether they all went out."""
+        deadline = time.monotonic() + seconds
+        return sum(not courier.wait(deadline) for courier in self._couriers) == 0
+
+
+class _Courier:
+    def __init__(
+        self, destination: Destination, keys: list[str], folder: Path, on_failure: Callable[[], None]
+    ) -> None:
+        self._destination, self._keys, self._folder = destination, keys, folder
+        self._on_failure = on_failure
+        self._thread: threading.Thread | None = None
+        self._retry_at: dict[int, float] = {}
+        self._failed = False
+
+    def owed(self, record: Record) -> dict[int, _Attempts]:
+        """By the event's number."""
+        rows = record.run(
+            """
+            SELECT number, coalesce(max(tries), 0), coalesce(max(risks), 0), coalesce(max(finished), false)
+            FROM events LEFT JOIN deliveries ON event = number AND destination IN (?, ?)
+            WHERE stage = 'due' GROUP BY number
+            """,
+            self._keys[0],
+            self._keys[-1],
+        )
+        return {number: _Attempts(*attempts) for number, *attempts in rows if not attempts[-1]}
+
+    def start(self, owed: dict[int, _Attempts]) -> None:
+        if not (self._thread and self._thread.is_alive()) and any(map(self._is_ready, owed)):
+            self._failed = False
+            # A daemon, so that a service that hangs cannot keep the watcher from stopping.
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+
+    def wait(self, deadline: float) -> bool:
+        if self._thread:
+            self._thread.join(max(deadline - time.monotonic(), 0))
+        return not (self._failed or (self._thread and self._thread.is_alive()))
+
+    def _is_ready(self, number: int) -> bool:
+        return self._retry_at.get(number, 0) <= time.monotonic()
+
+    def _run(self) -> None:
+        tried: set[int] = set()
+        try:
+            with open_record(self._folder) as record:
+                while alert := self._next(record, tried):
+                    tried |= {event.number for event in alert.events}
+                    self._send(alert, record)
+        except BlocksightError as error:
+            self._fail(f"{error}. This will be tried again.")
+
+    def _next(self, record: Record, tried: set[int]) -> Alert | None:
+        """News goes before what has failed, and never shares a message with it."""
+        owed = self.owed(record)
+        events = [
+            event
+            for event in record.events_where("stage = 'due' ORDER BY number")
+            if event.number in owed and event.number not in tried
+        ]
+        for event in [event for event in events if event.is_overtaken]:
+            self._save(record, [event], _Attempts(finished=True))
+            events.remove(event)
+        # But an incident's events go in their order, so that nobody hears of its end first.
+        ready = {event.subject for event in events if self._is_ready(event.number)}
+        news = {event.subject for event in events if not owed[event.number].tries}
+        groups: dict[tuple[bool, int], list[Event]] = defaultdict(list)
+        for event in events:
+            if event.subject in ready:
+                groups[event.subject in news, owed[event.number].tries].append(event)
+        return next(compose(groups[max(groups)], record)) if groups else None
+
+    def _send(self, alert: Alert, record: Record) -> None:
+        name, owed = self._destination.name, self.owed(record)
+        tries, risks, _ = max(owed[event.number] for event in alert.events)
+        pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(tries, 10), _LONGEST_PAUSE_SECONDS)
+        self._postpone(alert, pause)
+        # Written first, so that a full disk cannot make it send a message again and again.
+        self._save(record, alert.events, _Attempts(tries + 1, risks))
+        if (failure := self._destination.send(alert)) is None:
+            self._save(record, alert.events, _Attempts(tries + 1, risks, True))
+            self._postpone(alert, None)
+            logger.info("Sent to %s: %s", name, alert.title)
             return
-        for alert in compose(due):
-            try:
-                self.destinations[key].send(alert)
-            except UnavailableError:
-                pause = min(_FIRST_PAUSE_SECONDS * 2 ** self._failures[key], _LONGEST_PAUSE_SECONDS)
-                self._failures[key] += 1
-                self._retry_at[key] = time.monotonic() + pause
-                raise
-            self._failures[key] = 0
-            for event in alert.events:
-                event.sent_to.add(key)
-            self.settle()
-            logger.info("Sent to %s: %s", self.destinations[key].name, alert.title)
+        risks += failure.risk
+        is_old = tries >= _LEAST_TRIES and datetime.now(UTC) - alert.events[-1].published_at > _PATIENCE
+        gives_up = risks >= MOST_RISKS or is_old
+        self._save(record, alert.events, _Attempts(tries + 1, risks, gives_up))
+        self._postpone(alert, None if gives_up else pause)
+        outlook = f"Gave up on: {alert.title}" if gives_up else "This will be tried again."
+        self._fail(f"cannot deliver to {name}: {failure.cause}. {outlook}")
 
-    def settle(self) -> None:
-        """An event is owed to the URLs given now, so one that was mistyped and corrected still gets it."""
-        for event in self._state.ledger.events:
-            event.sent |= bool(self.destinations) and event.sent_to >= self.destinations.keys()
-        self._state.save()
+    def _postpone(self, alert: Alert, seconds: float | None) -> None:
+        for event in alert.events:
+            if seconds is None:
+                self._retry_at.pop(event.number, None)
+            else:
+                self._retry_at[event.number] = time.monotonic() + seconds
+
+    def _save(self, record: Record, events: Sequence[Event], attempts: _Attempts) -> None:
+        with record.transaction():
+            for event in events:
+                record.run(
+                    "REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?)", event.number, self._keys[0], *attempts
+                )
+
+    def _fail(self, message: str) -> None:
+        logger.error("%s", message, extra={"step": "deliver"})
+        self._failed = True
+        self._on_failure()

@@ -14,16 +14,20 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from blocksight.analysis.incidents import Incident
-from blocksight.analysis.incidents.incident import IncidentState
+from blocksight.analysis.incidents import Clue, Hour, Incident
+from blocksight.analysis.incidents.incident import IncidentState, Triage
+from blocksight.analysis.incidents.wording import stands
 from blocksight.core.errors import InvalidInputError, NotFoundError, UnavailableError
 
 T = TypeVar("T")
+D = TypeVar("D")
 
 PRIVATE_FOLDER = ".watch"
 
 EventKind = Literal["existing", "began", "ended", "withdrawn", "dismissed", "reopened", "silence", "resumed"]
 Action = Literal["confirm", "dismiss", "reopen", "note"]
+
+CORRECTIONS = ("withdrawn", "dismissed")
 
 _BUSY_SECONDS = 60
 
@@ -42,6 +46,15 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     since: datetime | None
     """When a silence began."""
 
+    @property
+    def subject(self) -> str | None:
+        return self.incident and self.incident.id
+
+    @property
+    def is_overtaken(self) -> bool:
+        """It makes a claim that has since been retracted."""
+        return self.kind not in CORRECTIONS and self.incident is not None and not stands(self.incident)
+
 
 class Decision(msgspec.Struct, frozen=True, kw_only=True):
     number: int
@@ -52,10 +65,17 @@ class Decision(msgspec.Struct, frozen=True, kw_only=True):
     note: str
     public: bool
     """Whether `by` and `note` may be published."""
-    runs: dict[str, int]
-    """The evidence that the person saw: the runs that found a block, by network."""
+    seen_until: datetime
+    """The last blocked measurement that the person could see."""
     undone_by: str | None = None
     undone_at: datetime | None = None
+
+
+class IncidentDetail(msgspec.Struct, frozen=True):
+    """What an incident's page shows besides its fields. It outlives the results."""
+
+    hours: list[Hour]
+    clues: list[Clue]
 
 
 class Status(msgspec.Struct, kw_only=True):
@@ -94,12 +114,17 @@ class Record:
         with _explained(self.folder), self._connection:
             yield
 
-    def fact(self, name: str, kind: type[T], default: T) -> T:
+    def fact(self, name: str, kind: type[T], default: D) -> T | D:
         found = self.run("SELECT value FROM facts WHERE name = ?", name)
         return msgspec.json.decode(found[0][0], type=kind) if found else default
 
     def set_fact(self, name: str, value: object) -> None:
-        self.run("REPLACE INTO facts VALUES (?, ?)", name, msgspec.json.encode(value))
+        self.run(
+            "INSERT INTO facts VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value "
+            "WHERE value != excluded.value",
+            name,
+            msgspec.json.encode(value),
+        )
 
     def status(self) -> Status:
         return self.fact("status", Status, Status())
@@ -124,12 +149,18 @@ class Record:
             return _incident(*row)
         raise NotFoundError(f"there is no incident {incident_id!r} in this watcher's record")
 
-    def detail(self, incident_id: str, kind: type[T]) -> T | None:
-        """What the incident's page shows besides its fields. It outlives the results."""
-        found = self.run("SELECT detail FROM incidents WHERE id = ? AND detail NOT NULL", incident_id)
-        return msgspec.json.decode(found[0][0], type=kind) if found else None
+    def wave(self, wave: str) -> list[Incident]:
+        """Those of its incidents that were announced, and still stand."""
+        events = self.events_where(
+            "kind IN ('existing', 'began') AND json_extract(CAST(body AS TEXT), '$.wave') = ?", wave
+        )
+        return [event.incident for event in events if event.incident and not event.is_overtaken]
 
-    def put(self, incident: Incident, detail: object = None) -> None:
+    def detail(self, incident_id: str) -> IncidentDetail | None:
+        found = self.run("SELECT detail FROM incidents WHERE id = ? AND detail NOT NULL", incident_id)
+        return msgspec.json.decode(found[0][0], type=IncidentDetail) if found else None
+
+    def put(self, incident: Incident, detail: IncidentDetail | None = None) -> None:
         """Leaves its triage as it is, and its detail too if none is given."""
         self.run(
             """
@@ -218,9 +249,8 @@ def _connect(folder: Path, uri: str) -> closing[sqlite3.Connection]:
         return closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True))
 
 
-def _incident(body: bytes, triage: str) -> Incident:
-    incident = msgspec.json.decode(body, type=Incident)
-    return msgspec.structs.replace(incident, triage=triage) if triage != "open" else incident
+def _incident(body: bytes, triage: Triage) -> Incident:
+    return msgspec.structs.replace(msgspec.json.decode(body, type=Incident), triage=triage)
 
 
 @contextmanager

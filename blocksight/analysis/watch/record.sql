@@ -10,6 +10,8 @@ CREATE TABLE IF NOT EXISTS incidents (
     -- Rises above all others when the incident, its detail or its decisions change.
     revision INTEGER NOT NULL,
     triage TEXT NOT NULL DEFAULT 'open',
+    -- What people were last told: that it is open, ended or retracted. NULL if nothing.
+    told TEXT,
     body BLOB NOT NULL,
     detail BLOB
 );
@@ -32,9 +34,7 @@ CREATE TABLE IF NOT EXISTS events (
     since TEXT,
     printed INTEGER NOT NULL DEFAULT 0,
     -- new: not yet in a message. due: some destination lacks it. done. quiet: it gets no message.
-    stage TEXT NOT NULL DEFAULT 'new',
-    -- The number of the first event that became due together with it.
-    batch INTEGER
+    stage TEXT NOT NULL DEFAULT 'new'
 );
 CREATE INDEX IF NOT EXISTS events_by_incident ON events (incident_id);
 CREATE INDEX IF NOT EXISTS events_by_stage ON events (stage);

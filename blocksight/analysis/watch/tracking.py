@@ -1,94 +1,127 @@
-"""Compares the incidents found now with those already told, and so finds the news.
+"""Brings the record in line with what the detector finds now.
 
-Late rows and expired ones can move an incident's dates, so incidents are matched by site and period.
+Late rows can move an incident's dates, and so the detector's ids. The record's ids never change.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, timedelta
+from datetime import date, timedelta
 
 from msgspec.structs import replace
 
-from blocksight.analysis.database import Database
-from blocksight.analysis.incidents import Incident
+from blocksight.analysis.incidents import Findings, Incident
 from blocksight.analysis.incidents.find import incident_id
-from blocksight.analysis.incidents.lifting import CLEAN_HOURS
-from blocksight.analysis.watch.state import IncidentEvent, Ledger
+from blocksight.analysis.incidents.wording import stands, start
+from blocksight.analysis.watch.record import Record
+from blocksight.analysis.watch.triage import ruling
 
-_CLEAN_RUNS, _CLEAN_SHARE = 8, 0.8
+# What it takes to raise a dismissed incident anew: runs on networks that were clean well after the dismissal.
+_FRESH_RUNS, _FRESH_AFTER = 3, timedelta(hours=6)
 
 
-def track(ledger: Ledger, found: Sequence[Incident], database: Database) -> list[IncidentEvent]:
-    """Brings the ledger's incidents up to date. If it fails, the ledger is as it was."""
-    told = dict(ledger.incidents)
-    ids_by_site = defaultdict(list)
-    for known in told.values():
-        ids_by_site[known.country, known.site].append(known.id)
-    events: list[IncidentEvent] = []
-    shown = set()
-    for incident in (replace(each, by_network=[]) for each in found):
-        ids = ids_by_site[incident.country, incident.site]
-        match = next((told[each] for each in reversed(ids) if _is_same(told[each], incident)), None)
-        if match is None:
-            if incident.id in told:
-                fresh = incident_id(incident.country, incident.site, incident.detected_at, told)
-                incident = replace(incident, id=fresh)
-            ids.append(incident.id)
-            events += _news_of(incident) if ledger.knows_the_past else [IncidentEvent("existing", incident)]
-        elif match.ended:
-            continue
+def track(record: Record, known: dict[str, Incident], findings: Findings, kept_from: date) -> list[Incident]:
+    """The incidents that differ from `known`, the record's. The results before `kept_from` have expired."""
+    by_subject: dict[tuple[str, str, str], list[Incident]] = defaultdict(list)
+    for incident in known.values():
+        by_subject[_subject(incident)].append(incident)
+    pairs = [
+        (old, place)
+        for place, found in enumerate(findings.incidents)
+        for old in by_subject[_subject(found)]
+        if _is_same(old, found) and not _is_outgrown(record, old, found)
+    ]
+    matches: dict[int, Incident] = {}
+    matched = set()
+    for old, place in sorted(
+        pairs, key=lambda pair: _fit(pair[0], findings.incidents[pair[1]]), reverse=True
+    ):
+        if place not in matches and old.id not in matched:
+            matches[place] = old
+            matched.add(old.id)
+
+    taken, now = set(known), []
+    waves = _wave_names(findings.incidents, matches)
+    for place, found in enumerate(findings.incidents):
+        if match := matches.get(place):
+            incident = _updated(match, found, kept_from)
         else:
-            incident = _updated(match, incident)
-            events += [IncidentEvent("ended", incident)] * bool(incident.ended)
-        told[incident.id] = incident
-        shown.add(incident.id)
-    for known in [each for each in told.values() if not each.ended and each.id not in shown]:
-        told[known.id] = incident = _without_evidence(known, database)
-        events += [IncidentEvent("ended", incident)] * bool(incident.ended)
-    ledger.incidents, ledger.knows_the_past = told, True
-    return events
+            incident = replace(found, id=incident_id(found.country, found.site, found.detected_at, taken))
+            incident = incident if found.id in taken else found
+        taken.add(incident.id)
+        now.append(replace(incident, wave=(match and match.wave) or waves.get(found.wave)))
+    # Late rows can also join two incidents. The one that gives way is not contradicted by that.
+    joined = {old.id for old, _ in pairs}
+    for old in known.values():
+        if old.id not in matched and _was_judged(old, findings):
+            now += _lost(old, old.id in joined or start(old).date() < kept_from)
+    return [incident for incident in now if incident != known.get(incident.id)]
 
 
-def _is_same(known: Incident, found: Incident) -> bool:
-    if known.end_detected_at is None:
-        return found.end_detected_at is None or found.end_detected_at >= known.detected_at
-    first, last = found.evidence.first_blocked.time, found.evidence.last_blocked.time
-    if found.end_detected_at is None:
-        # People were told that it had ended, so a block that goes on after all is news.
-        return last <= known.end_detected_at
-    return first <= known.evidence.last_blocked.time and last >= known.evidence.first_blocked.time
+def _subject(incident: Incident) -> tuple[str, str, str]:
+    return incident.country, incident.kind, incident.site
 
 
-def _news_of(incident: Incident) -> Iterator[IncidentEvent]:
-    yield IncidentEvent("began", incident)
-    if incident.ended:
-        yield IncidentEvent("ended", incident)
+def _overlap(old: Incident, found: Incident) -> timedelta:
+    return min(old.evidence.last_blocked.time, found.evidence.last_blocked.time) - max(
+        start(old), start(found)
+    )
 
 
-def _updated(known: Incident, found: Incident) -> Incident:
-    found = replace(found, id=known.id, detected_at=known.detected_at)
-    if found.began or found.evidence.first_blocked.time <= known.evidence.first_blocked.time:
+def _is_same(old: Incident, found: Incident) -> bool:
+    # With its clean days expired, a block that goes on seems to be there from the first measurement.
+    goes_on = (
+        old.ended is None and old.state != "withdrawn" and found.began is None and start(found) > start(old)
+    )
+    return goes_on or _overlap(old, found) >= timedelta(0)
+
+
+def _fit(old: Incident, found: Incident) -> tuple[bool, bool, bool, timedelta]:
+    shares_a_network = not set(old.networks).isdisjoint(found.networks)
+    return shares_a_network, stands(old), (old.ended is None) == (found.ended is None), _overlap(old, found)
+
+
+def _is_outgrown(record: Record, old: Incident, found: Incident) -> bool:
+    """A dismissal covers the evidence that the person saw and more of the same, but no later block."""
+    if old.triage != "dismissed" or not (decision := ruling(record, old.id)):
+        return False
+    fresh = [
+        part.evidence
+        for part in found.by_network
+        if part.began and part.began > decision.seen_until + _FRESH_AFTER
+        if part.evidence.last_clean and part.evidence.last_clean.time > decision.seen_until
+    ]
+    return sum(each.runs for each in fresh) >= _FRESH_RUNS
+
+
+def _wave_names(found: Sequence[Incident], matches: dict[int, Incident]) -> dict[str | None, str]:
+    """The record's name for each of the detector's waves."""
+    names: dict[str | None, str] = {each.wave: each.wave for each in found if each.wave}
+    for place, old in sorted(matches.items(), reverse=True):
+        if old.wave and found[place].wave:
+            names[found[place].wave] = old.wave
+    return names
+
+
+def _updated(old: Incident, found: Incident, kept_from: date) -> Incident:
+    found = replace(found, id=old.id, detected_at=old.detected_at, triage=old.triage)
+    if start(old).date() >= kept_from or start(found) <= start(old):
         return found
     # The results that showed its beginning have expired.
-    first = known.evidence
-    evidence = replace(found.evidence, last_clean=first.last_clean, first_blocked=first.first_blocked)
-    return replace(found, began=known.began, evidence=evidence)
+    if old.ended and found.ended:
+        return old
+    evidence = replace(
+        found.evidence, last_clean=old.evidence.last_clean, first_blocked=old.evidence.first_blocked
+    )
+    return replace(found, began=old.began, evidence=evidence)
 
 
-def _without_evidence(known: Incident, database: Database) -> Incident:
-    """The stored results no longer show this block. It ends only once they show the site loading."""
-    [(first, last, runs, share)] = database.rows(
-        """
-        SELECT min(time) FILTER (verdict = 'ok'), max(time), count(DISTINCT run),
-            avg((verdict = 'ok')::INTEGER)
-        FROM context
-        WHERE country::VARCHAR = ? AND site::VARCHAR = ? AND list_contains(?, network::VARCHAR) AND time > ?
-            AND verdict IN ('ok', 'blocked')
-        """,
-        [known.country, known.site, known.networks, known.evidence.last_blocked.time.replace(tzinfo=None)],
-    )
-    if runs < _CLEAN_RUNS or share < _CLEAN_SHARE or last - first < timedelta(hours=CLEAN_HOURS):
-        return replace(known, state="ongoing" if runs else "stale")
-    return replace(
-        known, state="ended", ended=first.replace(tzinfo=UTC), end_detected_at=last.replace(tzinfo=UTC)
-    )
+def _was_judged(old: Incident, findings: Findings) -> bool:
+    return findings.since is None or old.end_detected_at is None or old.end_detected_at >= findings.since
+
+
+def _lost(old: Incident, is_excused: bool) -> Iterator[Incident]:
+    """It is no longer found. What only an older release ever found is not thereby contradicted."""
+    if not is_excused and old.format_version > 1:
+        yield replace(old, state="withdrawn")
+    elif old.state == "ongoing":
+        yield replace(old, state="stale")

@@ -1,5 +1,6 @@
 """What people decide about an incident. The watcher sees the change, and sends any correction."""
 
+import getpass
 from datetime import UTC, datetime
 from typing import get_args
 
@@ -33,8 +34,7 @@ def decide(
             at=datetime.now(UTC),
             note=note,
             public=public,
-            runs={part.network: part.evidence.runs for part in incident.by_network}
-            or dict.fromkeys(incident.networks, incident.evidence.runs),
+            seen_until=incident.evidence.last_blocked.time,
         )
         _store(record, decision)
     return decision
@@ -56,6 +56,13 @@ def undo(record: Record, incident_id: str, *, by: str, number: int | None = None
 def ruling(record: Record, incident_id: str) -> Decision | None:
     """The decision that sets the incident's triage: the latest that is no mere note and was not undone."""
     return next((each for each in reversed(_standing(record, incident_id)) if each.action in _TRIAGE), None)
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user often has no name.
+        return "unknown"
 
 
 def _standing(record: Record, incident_id: str) -> list[Decision]:

@@ -5,86 +5,147 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import NoReturn
 
-from blocksight.analysis.database import Database, open_results
-from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Incident, find_incidents
-from blocksight.analysis.report.contents import build_report
-from blocksight.analysis.report.make import write_report
-from blocksight.analysis.watch.feed import FEED_ENTRIES, write_feed
+from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Findings, Incident
+from blocksight.analysis.watch.clock import WallClock
+from blocksight.analysis.watch.destinations import Destination
 from blocksight.analysis.watch.inputs import Input
+from blocksight.analysis.watch.lookup import is_selected
 from blocksight.analysis.watch.metrics import WatchMetrics
-from blocksight.analysis.watch.notify import Destination, Notifier
-from blocksight.analysis.watch.state import IncidentEvent, StateFolder
+from blocksight.analysis.watch.news import add_events, add_silence_events, schedule
+from blocksight.analysis.watch.notify import Notifier
+from blocksight.analysis.watch.record import Event, Record
+from blocksight.analysis.watch.report import ReportPage
+from blocksight.analysis.watch.state import StateFolder
 from blocksight.analysis.watch.store import ResultStore
 from blocksight.analysis.watch.tracking import track
 from blocksight.bulk.events import Engine
 from blocksight.core.errors import BlocksightError
-from blocksight.core.result import Subject
 from blocksight.core.selection import Selection
+from blocksight.core.terminal import ReaderGoneError
 from blocksight.core.wording import count_of
 
 logger = logging.getLogger(__name__)
 
-_PAUSE_AFTER_FAILURE_SECONDS = 5
+_PAUSE_AFTER_FAILURE_SECONDS, _GLANCE_SECONDS = 5, 0.25
+_ONCE_SECONDS, _STOP_SECONDS = 600, 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class WatchOptions:
-    destinations: Sequence[Destination]
-    show: Callable[[Sequence[IncidentEvent]], None]
+    destinations: Sequence[Destination] = ()
+    show: Callable[[Sequence[Event]], None]
+    publish: Callable[[], object]
+    """Writes the pages and the feed from the record."""
     alerts: Selection
     """The domains and networks that people want to hear of."""
     sensitivity: float = DEFAULT_SENSITIVITY
+    labels: Sequence[Path] = ()
     retain_days: int | None = None
+    interval: float | None = None
+    public_url: str | None = None
+    demo: bool = False
 
 
 class Watcher:
     """Each step leaves the state whole if it fails or is killed, and the next round takes it up again."""
 
-    def __init__(self, state: StateFolder, source: Input, engine: Engine, options: WatchOptions) -> None:
+    def __init__(self, record: Record, source: Input, engine: Engine, options: WatchOptions) -> None:
+        state = StateFolder(record.folder)
         self.metrics = WatchMetrics()
-        self._state, self._ledger = state, state.ledger
-        self._source, self._engine, self._options = source, engine, options
+        self._record, self._source, self._engine, self._options = record, source, engine, options
         self._store = ResultStore(state.results)
-        self._notifier = Notifier(options.destinations, state)
-        self._unexamined = True
+        self._report = ReportPage(state.report, self._store, record, options.labels)
+        self._notifier = Notifier(options.destinations, record, self.metrics.failures.labels("deliver").inc)
+        self._known: dict[str, Incident] = {}
+        self._revision = 0
         self._failed: set[str] = set()
+        status = record.status()
+        status.interval, status.public_url, status.demo = options.interval, options.public_url, options.demo
+        status.newest = dict.fromkeys(sorted(source.selection.countries)) | status.newest
+        record.set_fact("status", status)
+        with self._step("publish"):  # The page is there before the first row.
+            options.publish()
 
-    def run(self, interval: float) -> NoReturn:
-        while True:
-            succeeded = self.round()
-            time.sleep(interval if succeeded else max(interval, _PAUSE_AFTER_FAILURE_SECONDS))
+    def run(self) -> NoReturn:
+        try:
+            while True:
+                succeeded = self.round()
+                self._pause(
+                    max(self._options.interval or 0, 0 if succeeded else _PAUSE_AFTER_FAILURE_SECONDS)
+                )
+        finally:
+            self._notifier.wait(_STOP_SECONDS)
+
+    def once(self) -> bool:
+        """A round that waits for its messages. Returns whether nothing must be tried again."""
+        self.round()
+        with self._step("deliver"):
+            if not self._notifier.wait(_ONCE_SECONDS):
+                self._failed.add("deliver")
+            self._notifier.settle()
+        return not self._failed
 
     def round(self) -> bool:
-        """Returns whether every step succeeded."""
+        """Returns whether every step succeeded. Messages may still be under way."""
         self._failed.clear()
+        if self._record.fact("migrated", bool, False):
+            with self._step("detect"):
+                self._examine(may_advance=False)
         with self._step("read"):
             self._read()
         # A summary of half the past would be followed by alerts for the other half.
-        if self._unexamined and (self._ledger.knows_the_past or not self._failed):
+        if not self._failed or self._record.status().knows_the_past:
             with self._step("detect"):
-                self._examine()
-        self._tell()
-        self.metrics.end_round(self._ledger)
+                self._examine(may_advance=not self._failed)
+        self._tell()  # People hear first: pages take longer, and can fail.
+        with self._step("publish"):
+            self._report.refresh()
+        with self._step("save"):
+            status = self._record.status()
+            status.last_round, status.failing = datetime.now(UTC), sorted(self._failed)
+            self._record.set_fact("status", status)
+        with self._step("publish"):
+            self._options.publish()
+        self.metrics.end_round(self._record, self._known.values())
         return not self._failed
+
+    def _pause(self, seconds: float) -> None:
+        """A person's decision and a failed message do not wait for the next round."""
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            time.sleep(min(left, _GLANCE_SECONDS))
+            if self._failed & {"save", "deliver"}:
+                continue
+            with self._step("deliver"):
+                if self._record.revision() != self._revision:
+                    self._tell()
+                self._notifier.deliver()
 
     @contextmanager
     def _step(self, name: str) -> Iterator[None]:
         try:
             yield
+            return
+        except ReaderGoneError:
+            raise
         except (BlocksightError, OSError) as error:
             logger.error("%s. This will be tried again.", str(error).rstrip("."), extra={"step": name})
-            self.metrics.failures.labels(name).inc()
-            self._failed.add(name)
+        except Exception:  # Anyone can upload a row, and none may end the deliveries and the desk.
+            logger.exception(
+                "This is a bug in blocksight. The step will be tried again.", extra={"step": name}
+            )
+        self.metrics.failures.labels(name).inc()
+        self._failed.add(name)
 
     def _read(self) -> None:
         for results, stats in self._source.batches(self._engine):
-            self._state.save()
-            self._unexamined = True
             with closing(results):
-                verdicts = self._store.add(results, self._ledger.kept_from)
+                verdicts = self._store.add(results, self._record.fact("kept_from", date, date.min))
+            self._record.set_fact("PENDING", True)
             for damage in stats.damage:
                 logger.warning("%s. Its whole rows are kept, and it will be read again.", damage)
             for verdict, count in verdicts.items():
@@ -98,61 +159,81 @@ class Watcher:
                 extra={"verdicts": verdicts},
             )
 
-    def _examine(self) -> None:
-        if sources := self._store.sources():
-            with open_results(sources) as database:
-                incidents = self._detect(database)
-                self._tell()  # People hear first: the page takes longer, and can fail.
-                with self._step("publish"):
-                    write_feed(self._ledger.events, self._ledger.salt, self._state.feed)
-                    report = build_report(database, incidents=incidents, command="blocksight watch")
-                    write_report(report, [self._state.page])
-        else:
-            self._ledger.knows_the_past = True
-            write_feed(self._ledger.events, self._ledger.salt, self._state.feed)
-        self._unexamined = "publish" in self._failed
-        if "save" not in self._failed:
-            self._expire()
+    def _examine(self, may_advance: bool) -> None:
+        record, options, now = self._record, self._options, datetime.now(UTC)
+        clock = record.fact("clock", WallClock, WallClock())
+        settings = str([options.sensitivity, *(path.stat().st_mtime_ns for path in options.labels)])
+        findings = None
+        if record.fact("PENDING", bool, True) or settings != record.fact("settings", str, ""):
+            findings = self._find(clock.heard_until)
+            clock.notice(findings, now, record.status().last_round)
+        if may_advance:
+            with self._step("read"):
+                if clock.advance(self._source, now):
+                    findings = self._find(clock.heard_until)
+        if findings is None:
+            return
+        with record.transaction():
+            self._save(findings, clock)
+            record.set_fact("settings", settings)
+            record.set_fact("PENDING", False)
+        if options.retain_days and (first_day := self._store.keep_latest(options.retain_days)):
+            record.set_fact("kept_from", first_day)
 
-    def _detect(self, database: Database) -> list[Incident]:
-        [(newest,)] = database.rows("SELECT max(time) FROM context WHERE time <= now()")
-        self.metrics.newest = newest and newest.replace(tzinfo=UTC)
-        incidents = find_incidents(database, self._options.sensitivity)
-        for event in track(self._ledger, incidents, database):
-            if self._is_wanted(event.incident):
-                event.sent = not self._options.destinations
-                self._ledger.events.append(event)
-        return incidents
+    def _find(self, heard_until: datetime | None) -> Findings:
+        from blocksight.analysis.database import open_results
+        from blocksight.analysis.incidents import find_incidents
+
+        if not (sources := self._store.sources()):
+            return Findings([], [])
+        with open_results(sources, labels=self._options.labels) as database:
+            [(newest,)] = database.rows("SELECT max(time) FROM context")
+            found = find_incidents(database, self._options.sensitivity)
+        return Findings(found, [], None, newest and newest.replace(tzinfo=UTC))
+
+    def _save(self, findings: Findings, clock: WallClock) -> None:
+        record, status = self._record, self._record.status()
+        migrated = record.fact("migrated", bool, False)
+        self._catch_up()
+        changed = track(record, self._known, findings, record.fact("kept_from", date, date.min))
+        for incident in changed:
+            record.put(incident)
+        add_events(
+            record,
+            self._is_wanted,
+            "existing" if migrated or not status.knows_the_past else "began",
+            migrated,
+        )
+        record.set_fact("silences", findings.silences)
+        status.knows_the_past, status.current = True, clock.is_current or self._source.is_live
+        status.newest |= findings.newest_by_country
+        record.set_fact("status", status)
+        record.set_fact("clock", clock)
+        record.set_fact("migrated", False)
+        record.set_fact("examinations", record.fact("examinations", int, 0) + 1)
+
+    def _catch_up(self) -> None:
+        revision = self._record.revision()
+        self._known |= {each.id: each for each in self._record.incidents(after=self._revision)}
+        self._revision = revision
 
     def _is_wanted(self, incident: Incident) -> bool:
-        rows = (Subject(domain=incident.site, probe_asn=network) for network in incident.networks)
-        return any(map(self._options.alerts.keeps, rows))
+        return is_selected(incident, self._options.alerts)
 
     def _tell(self) -> None:
         """Nothing goes out before it is saved, or a restart would find it new and send it again."""
-        with self._step("save"):
-            self._notifier.settle()
-        if "save" in self._failed:
-            return
-        for key in self._notifier.destinations:
-            with self._step("deliver"):
-                self._notifier.deliver(key)
-        if unprinted := [event for event in self._ledger.events if not event.printed]:
-            with self._step("deliver"):
+        record = self._record
+        with self._step("save"), record.transaction():
+            self._catch_up()
+            add_events(record, self._is_wanted)
+            clock = record.fact("clock", WallClock, WallClock())
+            add_silence_events(record, clock.stalled_since(self._source, datetime.now(UTC)))
+            schedule(record, bool(self._options.destinations))
+        with self._step("deliver"):
+            self._notifier.deliver()
+        with self._step("deliver"):
+            if unprinted := record.events_where("printed = 0 ORDER BY number"):
                 self._options.show(unprinted)
-                for event in unprinted:
-                    event.printed = True
-                self._state.save()
-
-    def _expire(self) -> None:
-        ledger, days = self._ledger, self._options.retain_days
-        older, latest = ledger.events[:-FEED_ENTRIES], ledger.events[-FEED_ENTRIES:]
-        ledger.events = [event for event in older if not (event.sent and event.printed)] + latest
-        if days and (first_day := self._store.keep_latest(days)):
-            # An old file that came again would bring back incidents that are forgotten here.
-            ledger.kept_from = first_day
-            ledger.incidents = {
-                name: incident
-                for name, incident in ledger.incidents.items()
-                if incident.end_detected_at is None or incident.end_detected_at.date() >= first_day
-            }
+                record.mark(unprinted, "printed = true")
+        with self._step("publish"):
+            self._options.publish()

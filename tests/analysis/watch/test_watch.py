@@ -3,10 +3,12 @@ import json
 import os
 import re
 import resource
+import shutil
 import signal
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from xml.etree import ElementTree
 
 import httpx
@@ -14,9 +16,10 @@ import pandas
 import pytest
 
 import blocksight
+from blocksight.analysis.desk.publish import Publisher
+from blocksight.analysis.watch.destinations import parse_destinations
 from blocksight.analysis.watch.inputs import ArchiveInput, FolderInput
-from blocksight.analysis.watch.notify import Destination
-from blocksight.analysis.watch.state import open_state
+from blocksight.analysis.watch.state import StateFolder
 from blocksight.analysis.watch.watcher import Watcher, WatchOptions
 from blocksight.bulk.archive.bucket import Bucket
 from blocksight.bulk.local import LocalEngine
@@ -31,15 +34,24 @@ from support.polling import wait_until
 from support.webhook import SECRET, local_webhook
 
 START = datetime(2024, 5, 1, tzinfo=UTC)
+RELEASED = Path(__file__).parents[2] / "released" / "b228453"
 ATOM = {"": "http://www.w3.org/2005/Atom"}
 
 
-def measured(hours, blocked=(), sites=("news.example", "shop.example"), start=START, networks=("AS1", "AS2")):
+def measured(
+    hours,
+    blocked=(),
+    sites=("news.example", "shop.example"),
+    start=START,
+    networks=("AS1", "AS2"),
+    minute=10,
+    probe=0,
+):
     rows = []
     for hour in hours:
         for network in networks:
             for site in sites:
-                url, time = f"https://{site}/", f"{start + timedelta(hours=hour):%F %H}:10:00"
+                url, time = f"https://{site}/", f"{start + timedelta(hours=hour):%F %H}:{minute}:00"
                 reset = {
                     "path": [failed_fetch(url, "connection_reset")],
                     "tls_handshakes": [handshake(site, "connection_reset")],
@@ -47,7 +59,9 @@ def measured(hours, blocked=(), sites=("news.example", "shop.example"), start=ST
                 header = {
                     "measurement_start_time": time,
                     "probe_asn": network,
-                    "report_id": f"{network}-{hour}",
+                    "report_id": f"{network}-{hour}-{minute}",
+                    "test_start_time": time,
+                    "software_version": f"{probe}.{hour % 4}",
                 }
                 rows.append(json.loads(measurement(url, header=header, **(reset if site in blocked else {}))))
     return rows
@@ -74,15 +88,16 @@ class Rig:
         (self.inbox / f"{name}.jsonl").write_bytes(json_lines(rows))
 
     def once(self, urls=None, source=None, domain=None, **options):
-        with open_state(self.state) as state:
+        with StateFolder(self.state).own() as record:
             options = WatchOptions(
-                destinations=[Destination(1, url) for url in urls or [self.hook.url]],
+                destinations=parse_destinations(urls or [self.hook.url]),
                 show=self.events.extend,
+                publish=Publisher(record).publish,
                 alerts=Selection.parse(domain=domain),
                 **options,
             )
-            follows = source(state) if source else FolderInput([self.inbox], Selection(), state, 0)
-            return Watcher(state, follows, self.engine, options).round()
+            follows = source(record) if source else FolderInput([self.inbox], Selection(), record, 0)
+            return Watcher(record, follows, self.engine, options).once()
 
     def titles(self):
         return [message["title"] for message in self.hook.messages]
@@ -100,13 +115,11 @@ def rig(tmp_path, engine):
 @contextmanager
 def watching(rig, *arguments):
     command = [BLOCKSIGHT, "watch", rig.inbox, "--state", rig.state, "--interval", "0.1", *arguments]
+    (temporary := rig.inbox.parent / "tmp").mkdir(exist_ok=True)
+    variables = os.environ | {"BLOCKSIGHT_NOTIFY": rig.hook.url, "TMPDIR": str(temporary)}
     with ExitStack() as stack:
         out, log = (stack.enter_context((rig.inbox.parent / name).open("ab")) for name in ("out", "log"))
-        process = stack.enter_context(
-            subprocess.Popen(
-                command, stdout=out, stderr=log, env=os.environ | {"BLOCKSIGHT_NOTIFY": rig.hook.url}
-            )
-        )
+        process = stack.enter_context(subprocess.Popen(command, stdout=out, stderr=log, env=variables))
         stack.callback(process.kill)
         yield process
 
@@ -136,12 +149,14 @@ def test_a_block_is_told_once_through_a_dead_webhook_and_a_kill(rig):
     assert rig.titles() == []
 
     rig.hook.status = 200
-    with watching(rig) as process:
+    (rig.state / ".watch" / "scratch" / "left-by-the-kill").mkdir()
+    with watching(rig, "--public_url", "https://desk.example/") as process:
         wait_until(rig.titles, "the alert")
         rig.drop("clear", CLEAR)
         wait_until(lambda: "no longer" in (rig.state / "incidents.atom").read_text(), "the end")
         process.terminate()
         assert process.wait() == 0
+    assert not list(rig.state.rglob("scratch")) and not list((rig.inbox.parent / "tmp").iterdir())
     rig.drop("copy", BLOCK)
     assert rig.once()
 
@@ -151,7 +166,7 @@ def test_a_block_is_told_once_through_a_dead_webhook_and_a_kill(rig):
         "AS1, AS2",
         "tls.reset",
         "16 of 16",
-        "explorer.ooni.org/measurement/",
+        f"https://desk.example/incidents/{blocksight.incidents(rig.state)[0].id}.html",
     ):
         assert part in rig.hook.messages[0]["message"]
     [incident] = blocksight.incidents(rig.state)
@@ -191,16 +206,6 @@ def test_a_domain_narrows_the_alerts_and_text_stays_text(rig):
     assert "%3C%21channel%3E %40everyone" in message["message"]
     assert set(rig.stored().domain) == {"news.example", "shop.example"}
     assert len(ElementTree.parse(rig.state / "incidents.atom").findall("entry", ATOM)) == 1
-
-
-def test_one_dead_destination_neither_loses_nor_repeats_a_message(rig):
-    rig.drop("block", BLOCK)
-    with local_webhook() as other:
-        other.status = 500
-        assert not rig.once([other.url, rig.hook.url])
-        other.status = 200
-        assert rig.once([other.url, rig.hook.url])
-    assert len(other.messages) == len(rig.hook.messages) == 1
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -251,7 +256,7 @@ def test_the_archive_is_followed_with_its_late_uploads_and_faults(rig):
             return bucket.put_hour(f"{start + timedelta(hours=hour):%Y%m%d%H}", "XA", rows, part)
 
         def once():
-            return rig.once(source=lambda state: ArchiveInput(client, selection, state.ledger))
+            return rig.once(source=lambda state: ArchiveInput(client, selection, state))
 
         past = put(11, measured(range(12), start=start))
         put(30, measured([30], sites=["shop.example"], start=start))
@@ -264,7 +269,7 @@ def test_the_archive_is_followed_with_its_late_uploads_and_faults(rig):
     assert rig.titles() == ["news.example is blocked in XA"]
 
 
-@pytest.mark.parametrize(("content", "cause"), [('{"format_version": 2}', "upgrade"), ("{", "is damaged")])
+@pytest.mark.parametrize(("content", "cause"), [('{"format_version": 3}', "upgrade"), ("{", "is damaged")])
 def test_a_state_that_cannot_be_read_is_left_alone(rig, content, cause):
     ledger = rig.state / ".watch" / "ledger.json"
     ledger.parent.mkdir(parents=True)
@@ -282,12 +287,123 @@ def test_a_wrong_url_is_refused_without_being_repeated(rig, tmp_path):
     assert "URL 2" in shown and SECRET not in shown
 
 
-def test_the_demo_tells_of_a_block_and_its_end(tmp_path):
+def test_the_demo_tells_of_a_block_a_wave_and_an_outage(tmp_path):
     shown, errors = run("watch", "--demo", "--state", tmp_path)
-    told = re.findall(r"^    (Summary.*|.* blocked in XA)\.$", shown, re.MULTILINE)
-    assert told == [
+    assert re.findall(r"says:\n\n    (.*)\.$", shown, re.MULTILINE) == [
         "Summary of the past: 1 incident in XA (1 ongoing)",
         "news.example is blocked in XA",
         "news.example is no longer blocked in XA",
+        "A wave of blocks in XA: 4 sites",
+        "Measurements stopped arriving from 2 networks in XA",
     ]
-    assert not errors and json.loads((tmp_path / ".watch" / "ledger.json").read_text())["format_version"] == 1
+    assert not errors and "explorer.ooni.org" not in shown
+
+
+def test_late_rows_that_contradict_an_alert_bring_a_correction(rig):
+    rig.drop("past", PAST)
+    assert rig.once()
+    rig.drop("block", measured(range(12, 17), ["news.example"]))
+    assert rig.once()
+    rig.drop("late", [row for n in range(8) for row in measured(range(12, 18), minute=20 + n, probe=n)])
+    assert rig.once() and rig.once()
+    assert rig.titles() == ["news.example is blocked in XA", "Correction: news.example seemed blocked in XA"]
+    assert [incident.state for incident in blocksight.incidents(rig.state)] == ["withdrawn"]
+
+
+def test_labels_withdraw_what_they_contradict(rig, tmp_path):
+    rig.drop("all", PAST + BLOCK)
+    assert rig.once()
+    rows = [f"{row['report_id']},{row['input']},no\n" for row in BLOCK]
+    (labels := tmp_path / "labels.csv").write_text("report_id,input,censored\n" + "".join(rows))
+    assert rig.once(labels=[labels])
+    assert rig.titles()[1:] == ["Correction: news.example seemed blocked in XA"]
+
+
+def test_triage_works_while_the_watcher_runs(rig):
+    rig.drop("all", PAST + BLOCK)
+    with watching(rig, "--interval", "600"):
+        wait_until(rig.titles, "the summary")
+        [incident] = blocksight.incidents(rig.state)
+        shown, _ = run(
+            "triage", rig.state, incident.id, "dismiss", "--note", "Hush\x1b[2J", "--by", "Ada Hush"
+        )
+        wait_until(lambda: len(rig.titles()) == 2, "the correction")
+    assert "dismiss by Ada Hush (private)" in shown and "\x1b" not in shown
+    assert rig.titles()[1] == "Correction: news.example seemed blocked in XA"
+    assert [line["triage"] for line in parse(run("incidents", rig.state)[0])] == ["dismissed"]
+    for path in rig.state.rglob("*"):
+        assert path.is_dir() or ".watch" in path.parts or b"Hush" not in path.read_bytes()
+    assert "Hush" not in str(rig.hook.messages)
+    assert "no incident" in run("triage", rig.state, "nonesuch", "confirm", status=1)[1]
+
+
+@pytest.mark.parametrize("crashed", [False, True])
+def test_a_released_state_is_migrated_whole(rig, crashed):
+    shutil.copytree(RELEASED / "state", rig.state)
+    ledger = rig.state / ".watch" / "ledger.json"
+    content = ledger.read_bytes()
+    ids = list(json.loads(content)["incidents"])
+    assert [each.id for each in blocksight.incidents(rig.state)] == ids and ledger.read_bytes() == content
+    if crashed:  # After the record was in place, and before the ledger was replaced.
+        with StateFolder(rig.state).own():
+            ledger.write_bytes(content)
+    assert rig.once() and rig.once()
+    assert rig.titles() == ["news.example is blocked in XA"] and rig.events == []
+    assert entry_ids(rig.state) == entry_ids(RELEASED / "state")
+    shutil.copy(RELEASED / "later.jsonl.gz", rig.inbox)
+    assert rig.once()
+    assert rig.titles()[1:] == ["news.example is no longer blocked in XA"]
+    found = blocksight.incidents(rig.state)
+    assert [(each.id, each.state) for each in found] == list(zip(ids, ["ongoing", "ended"], strict=True))
+
+
+def entry_ids(state):
+    return [each.text for each in ElementTree.parse(state / "incidents.atom").findall("entry/id", ATOM)]
+
+
+def test_no_row_stops_the_watcher_or_moves_expiry(rig):
+    rig.drop("real", PAST + BLOCK)
+    [odd] = measured([0], sites=["shop.example"], networks=["AS1"])
+    ahead = [f"{START + timedelta(days=day):%F %T}" for day in range(100, 130)]
+    odd_rows = [odd | {"measurement_start_time": time} for time in [*ahead, "9999-12-31 23:59:59"]]
+    odd_rows.append(odd | {"measurement_start_time": "3/4/2026 6:43", "measurement_uid": "00000101"})
+    rig.drop("odd", odd_rows)
+    assert rig.once(retain_days=7) and rig.once(retain_days=7)
+    assert (rig.stored().verdict == "blocked").sum() == 16
+    assert [incident.state for incident in blocksight.incidents(rig.state)] == ["ongoing"]
+
+
+def reporting(countries, hours_ago, days=10):
+    """Busy countries whose measurements stop `hours_ago`."""
+    start = datetime.now(UTC) - timedelta(days=days, hours=hours_ago)
+    networks = [f"AS{number}" for number in range(1, 5)]
+    rows = measured(range(days * 24), sites=["shop.example"], start=start, networks=networks)
+    return [row | {"probe_cc": country} for country in countries for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("countries", "hours_ago", "titles"),
+    [
+        (["XA"], 16, ["Summary of the past: 1 incident in XA (1 ongoing)"]),
+        (["XA", "XB"], 16, ["No measurements arrive from anywhere"]),
+        (["XA"], 1, []),
+        (["XA", "XB"], 1000, []),
+    ],
+)
+def test_current_data_goes_by_the_wall_clock_and_a_replay_does_not(rig, countries, hours_ago, titles):
+    rig.drop("all", reporting(countries, hours_ago))
+    assert rig.once() and rig.once()
+    assert rig.titles() == titles
+
+
+@pytest.mark.parametrize(("others", "word"), [(["XB"], "stopped arriving from XA"), ([], "from anywhere")])
+def test_other_countries_in_the_archive_tell_a_dark_country_from_a_fault(rig, others, word):
+    now = datetime.now(UTC)
+    selection = Selection.parse("XA", since=(now - timedelta(days=1)).date())
+    with local_bucket() as bucket, closing(Bucket(bucket.url)) as client:
+        bucket.put_hour(f"{now - timedelta(hours=16):%Y%m%d%H}", "XA", reporting(["XA"], 16))
+        for country in others:
+            bucket.put_hour(f"{now - timedelta(hours=2):%Y%m%d%H}", country, PAST[:1])
+        assert rig.once(source=lambda record: ArchiveInput(client, selection, record))
+    [message] = rig.hook.messages
+    assert word in message["message"]
