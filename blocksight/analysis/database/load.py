@@ -31,9 +31,22 @@ _ROWS_WITH_SOME_OK = 100
 
 @contextmanager
 def open_results(
-    sources: Sequence[Source], selection: Selection | None = None, labels: Sequence[Path] = ()
+    sources: Sequence[Source],
+    selection: Selection | None = None,
+    labels: Sequence[Path] = (),
+    *,
+    is_slice: bool = False,
 ) -> Iterator[Database]:
+    """A slice is a part of a watcher's results, which the labels need not be about."""
     label_files = [read_labels(path) for path in labels]
+    with scratch_database() as (connection, folder):
+        stage(connection, sources, folder)
+        yield _load(connection, sources, selection or Selection(), label_files, is_slice)
+
+
+@contextmanager
+def scratch_database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """An empty database, and the temporary folder that it spills into."""
     with TemporaryDirectory(prefix="blocksight-") as folder:
         settings: dict[str, Any] = {
             # Left alone, DuckDB downloads extensions when it wants them and spills into the working folder.
@@ -46,8 +59,7 @@ def open_results(
             with duckdb.connect(config=settings) as connection, _interruptible(connection):
                 connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
                 connection.execute("SET enable_external_file_cache = false")
-                stage(connection, sources, Path(folder))
-                yield _load(connection, sources, selection or Selection(), label_files)
+                yield connection, Path(folder)
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             cause = str(error).partition("\n")[0]
             raise UnavailableError(
@@ -73,6 +85,7 @@ def _load(
     sources: Sequence[Source],
     selection: Selection,
     label_files: Sequence[Labels],
+    is_slice: bool,
 ) -> Database:
     if not connection.execute("SELECT id FROM stored LIMIT 1").fetchall():
         raise InvalidInputError("there are no results in those files")

@@ -1,6 +1,6 @@
 """Finds blocks, allow-lists and outages, and dates them. docs/incidents.md explains the method."""
 
-from blocksight.analysis.incidents.find import find_incidents
+from blocksight.analysis.incidents.find import detect, find_incidents
 from blocksight.analysis.incidents.incident import (
     EVERY_SITE,
     Clue,
@@ -29,5 +29,6 @@ __all__ = [
     "Shortfall",
     "Sighting",
     "Silence",
+    "detect",
     "find_incidents",
 ]

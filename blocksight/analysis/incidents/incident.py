@@ -1,7 +1,9 @@
 """One event in one country, from its first measurement to its last."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Container, Mapping
 from datetime import datetime
+from itertools import count
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -15,6 +17,12 @@ EVERY_SITE = "*"
 IncidentKind = Literal["block", "outage", "allowlist"]
 IncidentState = Literal["ongoing", "ended", "stale", "withdrawn"]
 Triage = Literal["open", "confirmed", "dismissed"]
+
+
+def incident_id(country: str, site: str, alarm: datetime, taken: Container[str] = ()) -> str:
+    """Made from the day of detection, which rows that arrive late seldom move."""
+    digests = (hashlib.sha256(f"{country} {site} {number}".encode()).hexdigest() for number in count())
+    return next(name for digest in digests if (name := f"{alarm:%Y%m%d}-{digest[:12]}") not in taken)
 
 
 class Sighting(msgspec.Struct, frozen=True):

@@ -1,12 +1,12 @@
 """Shiryaev's procedure: the odds, vote by vote, that a block has begun."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+import msgspec
 
-from blocksight.analysis.incidents.agreement import agreement
-from blocksight.analysis.incidents.votes import FEWEST_BLOCKED_VOTES, Floats, Integers, Votes, cusum
+from blocksight.analysis.incidents.votes import DAY, HOUR, OK, Vote
 
 
 class Spell(NamedTuple):
@@ -27,11 +27,11 @@ class Hypotheses(NamedTuple):
     blocks: tuple[Spell, ...]
 
 
-_EVERYWHERE = Hypotheses(
+EVERYWHERE = Hypotheses(
     nuisances=(Spell(0.12, 1e-4, 0.1), Spell(0.35, 1e-5, 0.05)),
     blocks=(Spell(0.65, 3e-5, 0.01), Spell(0.92, 1e-4, 0.03), Spell(0.7, 2e-4, 0.01, one_method=True)),
 )
-_ONE_NETWORK = Hypotheses(
+ONE_NETWORK = Hypotheses(
     nuisances=(Spell(0.15, 1e-4, 0.05), Spell(0.35, 1e-5, 0.01)),
     blocks=(Spell(0.65, 1e-5, 0.002), Spell(0.92, 3e-5, 0.005)),
 )
@@ -39,108 +39,144 @@ _ONE_NETWORK = Hypotheses(
 FIRST_USUAL_SHARE = 0.03
 _LEAST_USUAL_SHARE, _MOST_USUAL_SHARE = 0.01, 0.5
 _USUAL_VOTES, _PRIOR_VOTES = 300, 20
-# The newest votes stay out of the usual share, or a block would pass for normal as it begins.
-_NEWEST_VOTES = 8
-# Networks share causes, so an hour never weighs more than this many votes.
-_MOST_VOTES_AN_HOUR = 5
 _LONGEST_GAP_HOURS = 48
-_MINORITY = 1 / 3
+# A trail lasts while more than this share of its votes fail.
+_MINORITY = 0.25
+_LONGEST_TRAIL = 48
+# Networks share causes, so a few minutes' failures prove little, however many they are.
+_SHORTEST_BLOCK = HOUR // 2
+# Beside the probe that fails most: two others, or one that fails twice.
+_LEAST_CORROBORATION = 1.5
+_AGREEING_SHARE = 0.9
+# A mechanism's share of a site's stray failures, until the site has had a few.
+_FIRST_MECHANISM_SHARE, _PRIOR_FAILURES = 0.2, 6
 
 
-class Onset(NamedTuple):
-    first_hour: int
-    """The likeliest start."""
-    alarm_hour: int
-    usual_share: float
-    """How often the site failed before."""
+class Past(msgspec.Struct, array_like=True):
+    """When a site loaded."""
+
+    loads: int = 0
+    first_clean: int = 0
+    last_clean: int = 0
+
+    def note(self, time: int) -> None:
+        self.loads += 1
+        self.first_clean, self.last_clean = self.first_clean or time, time
+
+    @property
+    def shows_loading(self) -> bool:
+        """A few probes get through any block, so a few clean votes prove little unless they span a day."""
+        return self.loads >= 4 or self.last_clean - self.first_clean >= DAY
 
 
-class _Series(NamedTuple):
-    """Votes added up into steps."""
+class Series(Past, array_like=True):
+    """One site's votes, on one network or on all. The counts are of those before the trail."""
 
-    hour: Integers
-    weight: Floats
-    blocked: Floats
-    usual: Floats
+    seen: float = 0.0
+    failed: float = 0.0
+    trail: list[Vote] = []
+    """The latest votes, from the failure at which a block may have begun."""
+    rise: float = 0.0
+    stray_mechanisms: dict[str, int] = {}
 
+    def add(self, vote: Vote) -> None:
+        if not self.trail and not vote.failed:
+            self._absorb(vote)
+            return
+        self.trail.append(vote)
+        self.rise += vote.weight * (vote.failed - _MINORITY)
+        if self.rise <= 0:
+            for each in self.take_trail():
+                self._absorb(each)
+        elif len(self.trail) > _LONGEST_TRAIL:
+            self._shorten()
 
-def find_onset(votes: Votes, usual_share: float, after_hour: float, odds: float) -> Onset | None:
-    """The first alarm after `after_hour`, of all networks together or of any one alone."""
-    hours, step, counts = np.unique(votes.hour, return_inverse=True, return_counts=True)
-    scale: Floats = np.minimum(1, _MOST_VOTES_AN_HOUR / counts)
-    blocked = np.bincount(step, votes.blocked).astype(float)
-    usual = _usual(blocked, counts, usual_share)
-    everywhere = _Series(hours, counts * scale, blocked * scale, usual)
-    alarms = [_alarm(votes, step, everywhere, _EVERYWHERE, after_hour, odds)]
-    if alarms[0]:
-        votes = votes.between(-np.inf, alarms[0][1])
-    by_network = votes.network.argsort(kind="stable")
-    # One network's sum carries over into the next, which can only add candidates.
-    suspects = votes.network[by_network][_clustered(votes.blocked[by_network], 1)]
-    for own in votes.by_network(suspects):
-        ones, elsewhere = np.ones(len(own)), usual[hours.searchsorted(own.hour)]
-        series = _Series(
-            own.hour, ones, own.blocked, np.maximum(_usual(own.blocked, ones, elsewhere), elsewhere)
-        )
-        alarms.append(_alarm(own, np.arange(len(own)), series, _ONE_NETWORK, after_hour, odds))
-    found = [(alarm, first) for first, alarm in filter(None, alarms)]
-    if not found:
-        return None
-    alarm, first = min(found)
-    return Onset(first, alarm, usual[hours.searchsorted(first)])
+    @property
+    def just_failed(self) -> bool:
+        return bool(self.trail) and self.trail[-1].failed
 
+    def take_trail(self) -> list[Vote]:
+        trail, self.trail, self.rise = self.trail, [], 0.0
+        return trail
 
-def _clustered(blocked: Floats, weight: float | Floats) -> NDArray[np.bool_]:
-    """Where the latest votes hold enough blocked ones, closely enough together, for an alarm."""
-    return cusum(blocked - weight * _MINORITY) >= FEWEST_BLOCKED_VOTES * (1 - _MINORITY) - 1e-6
+    def usual_share(self, prior: float) -> float:
+        share = (self.failed + prior * _PRIOR_VOTES) / (self.seen + _PRIOR_VOTES)
+        return min(max(share, _LEAST_USUAL_SHARE), _MOST_USUAL_SHARE)
 
+    def _shorten(self) -> None:
+        if self.trail[-1].time - self.trail[0].time < 2 * _SHORTEST_BLOCK:
+            # On a busy site, a block must not become the usual thing before it is old enough to tell.
+            del self.trail[_LONGEST_TRAIL // 2]
+        else:
+            self._absorb(self.trail.pop(0))
+        self.rise = min(self.rise, _LONGEST_TRAIL * _MINORITY)
 
-def _usual(blocked: Floats, counts: Floats | Integers, prior: float | Floats) -> Floats:
-    """At each step, the blocked share of the votes before it."""
-    seen, failed = np.append(0, counts.cumsum()), np.append(0, blocked.cumsum())
-    last = np.maximum(np.arange(len(counts)) - _NEWEST_VOTES, 0)
-    first = np.maximum(last - _USUAL_VOTES, 0)
-    share: Floats = (failed[last] - failed[first] + prior * _PRIOR_VOTES) / (
-        seen[last] - seen[first] + _PRIOR_VOTES
-    )
-    return np.clip(share, _LEAST_USUAL_SHARE, _MOST_USUAL_SHARE)
-
-
-def _alarm(
-    votes: Votes, step: Integers, series: _Series, hypotheses: Hypotheses, after_hour: float, odds: float
-) -> tuple[int, int] | None:
-    """The likeliest first hour and the hour of the alarm. `step` holds each vote's place in the series."""
-    possible = _clustered(series.blocked, series.weight) & (series.hour > after_hour)
-    if not possible.any():
-        return None
-    scale = series.weight / np.bincount(step)
-    as_usual, agreed = _log_likelihood(votes, series.usual[step]), agreement(votes)
-    gaps = np.minimum(np.diff(series.hour), _LONGEST_GAP_HOURS)
-
-    def chance(spell: Spell, before: Floats) -> Floats:
-        """The log chance of the votes so far if the spell is under way, summed over its possible starts."""
-        gains = _log_likelihood(votes, spell.share) - as_usual + spell.one_method * agreed
-        gain: Floats = (np.bincount(step, gains) * scale).cumsum()
-        starts = np.append(np.log(spell.at_first), np.log(spell.hourly * gaps) + (before - gain)[:-1])
-        total: Floats = np.logaddexp.accumulate(starts)
-        return gain + total
-
-    no_block = np.zeros(len(series.hour))
-    for spell in hypotheses.nuisances:
-        no_block = np.logaddexp(no_block, chance(spell, no_block))
-    block = np.logaddexp.reduce([chance(spell, no_block) for spell in hypotheses.blocks])
-    alarms = np.flatnonzero(possible & (block - no_block >= np.log(odds)))
-    if not len(alarms):
-        return None
-    excess = np.append(0, (series.blocked - series.weight * _MINORITY).cumsum())
-    return int(series.hour[excess[: alarms[0] + 1].argmin()]), int(series.hour[alarms[0]])
+    def _absorb(self, vote: Vote) -> None:
+        if self.seen >= _USUAL_VOTES:
+            self.seen, self.failed = self.seen * 0.9, self.failed * 0.9
+        self.seen += vote.weight
+        if vote.finding == OK:
+            self.note(vote.time)
+        elif vote.failed:
+            self.failed += vote.weight
+            self.stray_mechanisms[vote.mechanism] = self.stray_mechanisms.get(vote.mechanism, 0) + 1
 
 
-def _log_likelihood(votes: Votes, share: float | Floats) -> Floats:
-    """Of each vote, if the site fails for that share of the probes."""
-    rest = 1 - votes.answered - votes.silent
-    return (
-        votes.answered * np.log(share)
-        + votes.silent * np.log(share + (1 - share) * votes.outage)
-        + rest * np.log(1 - share)
-    )
+def likeliest_start(trail: list[Vote]) -> int:
+    """The place of the failure from which failures lead by most. A stray failure may come before it."""
+    lead, best, start = 0.0, -1.0, len(trail) - 1
+    for place in reversed(range(len(trail))):
+        lead += trail[place].failed - 1 / 3
+        if trail[place].failed and lead >= best:
+            best, start = lead, place
+    return start
+
+
+def is_corroborated(trail: list[Vote]) -> bool:
+    """One probe is no proof, however often it fails, and anyone can invent rows from a new network."""
+    failures = [vote for vote in trail if vote.failed]
+    by_probe: dict[int, float] = defaultdict(float)
+    for vote in failures:
+        by_probe[vote.probe] += vote.weight * vote.familiar
+    others = sum(by_probe.values()) - max(by_probe.values())
+    return others >= _LEAST_CORROBORATION and failures[-1].time - failures[0].time >= _SHORTEST_BLOCK
+
+
+def odds_of_block(series: Series, usual: float, hypotheses: Hypotheses, lent: Mapping[int, float]) -> float:
+    """Against all other explanations. `lent` is a further prior chance of a start, by place in the trail."""
+
+    def under_way(spell: Spell) -> float:
+        return float(spell.at_first * min((1 - spell.share) / (1 - usual), 1) ** series.seen)
+
+    nuisances, blocks = list(map(under_way, hypotheses.nuisances)), list(map(under_way, hypotheses.blocks))
+    before, last_failure = series.last_clean or series.trail[0].time, None
+    for place, vote in enumerate(series.trail):
+        hours, before = min(abs(vote.time - before) / HOUR, _LONGEST_GAP_HOURS), vote.time
+        no_block, agreement = 1 + sum(nuisances), 1.0
+        if vote.failed:
+            if last_failure and last_failure.network != vote.network and vote.time - last_failure.time <= DAY:
+                agreement = _agreement(series, vote, last_failure)
+            last_failure = vote
+        for number, spell in enumerate(hypotheses.nuisances):
+            nuisances[number] = (nuisances[number] + spell.hourly * hours) * _gain(vote, spell.share, usual)
+        for number, spell in enumerate(hypotheses.blocks):
+            start = spell.hourly * hours + lent.get(place, 0.0) / len(blocks)
+            blocks[number] = (blocks[number] + start * no_block) * _gain(vote, spell.share, usual)
+            if spell.one_method:
+                blocks[number] *= agreement**vote.weight
+    return sum(blocks) / (1 + sum(nuisances))
+
+
+def _gain(vote: Vote, share: float, usual: float) -> float:
+    """How much likelier the vote is if the site fails for that share of the probes."""
+    if not vote.failed:
+        return float(((1 - share) / (1 - usual)) ** vote.weight)
+    chance = vote.congestion
+    return float(((share + (1 - share) * chance) / (usual + (1 - usual) * chance)) ** vote.weight)
+
+
+def _agreement(series: Series, vote: Vote, other: Vote) -> float:
+    """Under one order, networks tend to fail alike. So does a poor server that always times out."""
+    alike = series.stray_mechanisms.get(vote.mechanism, 0) + _FIRST_MECHANISM_SHARE * _PRIOR_FAILURES
+    by_chance = alike / (sum(series.stray_mechanisms.values()) + _PRIOR_FAILURES)
+    return 1 - _AGREEING_SHARE + _AGREEING_SHARE * (vote.mechanism == other.mechanism) / by_chance

@@ -1,85 +1,87 @@
-"""The watcher's results: a Parquet file for each day of measurement."""
+"""The watcher's results, and what the detector finds in them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta
-from operator import attrgetter
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 
-import pyarrow
-import pyarrow.parquet
-
+from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Clue, Findings, Hour, Incident
+from blocksight.analysis.incidents.votes import DAY, moment
+from blocksight.analysis.watch import lookups
+from blocksight.analysis.watch.replay import Replay
 from blocksight.core.batches import batched
-from blocksight.core.errors import InvalidInputError
 from blocksight.core.files.sources import Source
 from blocksight.core.result import Result
-from blocksight.core.results.write import arrow_table, replacing
-from blocksight.core.times import measurement_time
+from blocksight.core.results.write import arrow_table
 
-# Not the uid, which only some copies of a measurement have.
-_IDENTITY = ("report_id", "input", "measurement_start_time", "probe_cc", "probe_asn", "domain")
 _BATCH_ROWS = 50_000
-_UNDATED = "undated"
+# Towards the days to keep, a day counts if it has this many rows, or this share of the busiest day's.
+_FULL_DAY_ROWS, _FULL_DAY_SHARE = 100, 0.25
 
 
 class ResultStore:
     """Adding a result again changes nothing. So after a crash or a fault, a file is simply read again."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, private: Path | None = None) -> None:
+        """`private` is for the detector's checkpoints."""
+        self._replay = Replay(folder, private or folder.parent / ".watch" / "detector")
+        self._files = self._replay.files
 
-    def add(self, results: Iterable[Result], first_day: date) -> Counter[str]:
-        """Leaves out those from before `first_day`. Returns the verdicts of the results that were new."""
+    def add(
+        self, results: Iterable[Result], first_day: date, received: datetime | None = None
+    ) -> Counter[str]:
+        """Leaves out those from before `first_day`. Returns the verdicts of the results that were new.
+
+        A result that is dated after `received`, by default now, is kept but stays undated.
+        """
         verdicts: Counter[str] = Counter()
+        since = int(datetime.combine(first_day, time(), UTC).timestamp())
         for batch in batched(results, _BATCH_ROWS):
-            by_day = defaultdict(list)
-            tomorrow = datetime.now(UTC).date() + timedelta(days=1)
-            for result in batch:
-                time = measurement_time(result.measurement_start_time)
-                if time is None or time.date() >= first_day:
-                    by_day[time.date() if time and time.date() <= tomorrow else _UNDATED].append(result)
-            for day, own in by_day.items():
-                verdicts.update(each.verdict for each in _merge(own, self._folder / f"{day}.parquet"))
+            now = datetime.now(UTC)
+            new = self._files.add(arrow_table(batch), since, min(received or now, now))
+            verdicts.update(new["verdict"].to_pylist())
         return verdicts
 
+    @property
+    def pending(self) -> bool:
+        """Whether there are results to examine."""
+        return self._replay.pending
+
+    def examine(
+        self,
+        sensitivity: float = DEFAULT_SENSITIVITY,
+        heard_until: datetime | None = None,
+        labels: Sequence[Path] = (),
+    ) -> Findings:
+        """`heard_until` is for current data: the time by which every result should have arrived."""
+        return self._replay.examine(sensitivity, heard_until, labels)
+
+    def settle(self) -> None:
+        """Call once the findings are saved. Until then a restart finds them again."""
+        self._replay.settle()
+
+    def hourly(self, incidents: Sequence[Incident], since: datetime | None = None) -> dict[str, list[Hour]]:
+        """By id, from two days before each incident to two days after it."""
+        return lookups.hourly(self._files, incidents, since)
+
+    def clues(self, incidents: Sequence[Incident], since: datetime | None = None) -> dict[str, list[Clue]]:
+        return lookups.clues(self._files, incidents, since)
+
     def sources(self) -> list[Source]:
-        """Their names go into the report page, which is published, so they leave out the state's path."""
-        return [Source(str(path), f"results/{path.name}") for path in sorted(self._folder.glob("*.parquet"))]
+        """In the order of time. Their names are published, so they leave out the state's path."""
+        return [Source(str(file.path), f"results/{file.path.name}") for file in self._files.files()]
 
     def keep_latest(self, days: int) -> date | None:
-        """Counts days that have results, so that one wrong clock cannot expire the rest.
+        """Counts only days with a fair number of results, so that wrong clocks cannot expire the rest.
 
         Returns the first day kept, if any was removed.
         """
-        paths = sorted(self._folder.glob("????-??-??.parquet"))
-        if len(paths) <= days:
+        rows: Counter[int] = Counter()
+        for hour, count in self._files.rows_by_hour().items():
+            rows[hour - hour % DAY] += count
+        enough = min(_FULL_DAY_ROWS, _FULL_DAY_SHARE * max(rows.values(), default=0))
+        full = sorted(day for day, count in rows.items() if count >= enough)
+        if len(full) <= days:
             return None
-        for path in [*paths[:-days], self._folder / f"{_UNDATED}.parquet"]:
-            path.unlink(missing_ok=True)
-        return date.fromisoformat(paths[-days].stem)
-
-
-def _merge(results: list[Result], path: Path) -> list[Result]:
-    stored = _read(path)
-    unmatched = Counter(zip(*(stored[name].to_pylist() for name in _IDENTITY), strict=True))
-    new = []
-    for result, identity in zip(results, map(attrgetter(*_IDENTITY), results), strict=True):
-        if unmatched[identity]:
-            unmatched[identity] -= 1
-        else:
-            new.append(result)
-    if new:
-        merged = pyarrow.concat_tables([stored, arrow_table(new)], promote_options="default")
-        with replacing(path) as scratch, scratch.open("wb") as stream:
-            pyarrow.parquet.write_table(merged, stream)
-    return new
-
-
-def _read(path: Path) -> pyarrow.Table:
-    if not path.exists():
-        return arrow_table([])
-    try:
-        with path.open("rb") as stream:
-            return pyarrow.parquet.ParquetFile(stream).read()
-    except pyarrow.ArrowInvalid:
-        raise InvalidInputError(f"{path} is damaged; restore or delete it") from None
+        self._replay.expire(full[-days])
+        return moment(full[-days]).date()

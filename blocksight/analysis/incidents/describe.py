@@ -1,0 +1,243 @@
+"""Puts the detector's state into incidents."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from blocksight.analysis.incidents.allowlist import Sweep
+from blocksight.analysis.incidents.block import Block, Mark, Part, Tally, members
+from blocksight.analysis.incidents.detector import Detector
+from blocksight.analysis.incidents.incident import (
+    EVERY_SITE,
+    Findings,
+    Incident,
+    IncidentEvidence,
+    IncidentState,
+    MechanismPeriod,
+    NetworkBlock,
+    Shortfall,
+    Sighting,
+    Silence,
+    incident_id,
+)
+from blocksight.analysis.incidents.onset import Past
+from blocksight.analysis.incidents.outage import Outage
+from blocksight.analysis.incidents.votes import DAY, HOUR, moment
+
+Measurement = tuple[str, Mark]
+"""With its country."""
+Links = Mapping[Measurement, tuple[str | None, str | None]]
+"""The input and the link of each."""
+Sight = Callable[[Mark], Sighting]
+T = TypeVar("T")
+U = TypeVar("U")
+
+_STALE_AFTER = 7 * DAY
+_IODA = "https://ioda.inetintel.cc.gatech.edu"
+# A mechanism with fewer measurements than both of these is a stray failure.
+_FEWEST_OF_A_MECHANISM, _LEAST_MECHANISM_SHARE = 3, 0.1
+
+
+def findings(
+    detector: Detector, look_up: Callable[[set[Measurement]], Links], heard_until: int | None = None
+) -> Findings:
+    """Without `heard_until`, a silence counts only if enough results follow it to show that time went on."""
+    wanted: set[Measurement] = set()
+    _incidents(detector, wanted, {})
+    incidents = _incidents(detector, wanted, look_up(wanted))
+    reach = detector.reach
+    trusted = heard_until or max((each.trusted for each in reach.values()), default=0)
+    newest = {code: moment(each.newest) for code, each in reach.items()}
+    return Findings(
+        [each for each in incidents if each.kind != "outage" or each.detected_at <= moment(trusted)],
+        [Silence(moment(a), moment(b) if b else None) for a, b in detector.silences if a < trusted],
+        newest=max(newest.values(), default=None),
+        newest_by_country=newest,
+    )
+
+
+def _incidents(detector: Detector, wanted: set[Measurement], links: Links) -> list[Incident]:
+    incidents = [each for code in detector.countries for each in _of_country(detector, code, wanted, links)]
+    return sorted(incidents, key=lambda each: (each.detected_at, each.country, each.site, each.kind))
+
+
+def _of_country(detector: Detector, code: str, wanted: set[Measurement], links: Links) -> Iterator[Incident]:
+    def sight(mark: Mark) -> Sighting:
+        wanted.add((code, mark))
+        return Sighting(moment(mark.time), mark.network, *links.get((code, mark), (None, None)))
+
+    country = detector.countries[code]
+    blocks = [*country.over, *((site.block, None) for site in country.sites.values() if site.block)]
+    for block, allowed in blocks + ([(country.allowlist, country.allowed)] if country.allowlist else []):
+        incident = _block(detector, code, block, sight)
+        yield _allowlist(incident, allowed) if allowed else incident
+    for outage in country.volume.outages:
+        yield _outage(detector, code, outage, sight)
+
+
+def _block(detector: Detector, code: str, block: Block, sight: Sight) -> Incident:
+    parts = block.settled_parts()
+    own = members(parts) or dict([max(parts.items(), key=lambda each: each[1].peak)])
+    tallies = {name: part.tally for name, part in own.items() if part.tally}
+    networks = sorted(tallies, key=lambda name: (-tallies[name].failures, name))
+    first, last = min(t.first for t in tallies.values()), max(t.last for t in tallies.values())
+    before = [part for part in own.values() if part.last_clean and part.last_clean.time <= first.time]
+    past = Past(
+        sum(part.past.loads for part in before),
+        min((part.past.first_clean for part in before), default=0),
+        max((part.past.last_clean for part in before), default=0),
+    )
+    is_new = block.recurs or past.shows_loading
+    last_clean = max((part.last_clean for part in before if part.last_clean and is_new), default=None)
+    after = (
+        vote for vote in block.tail if not vote.failed and vote.network in own and vote.time >= last.time
+    )
+    first_clean = next((Mark(v.time, v.site, v.network, False) for v in after if block.ended), None)
+    mechanisms = _mechanisms(tallies)
+    stale = detector.reach[code].trusted - block.last_vote >= _STALE_AFTER
+    state: IncidentState = "ended" if block.ended else "stale" if stale else "ongoing"
+    return Incident(
+        id=incident_id(code, block.site, moment(block.detected)),
+        country=code,
+        site=block.site,
+        networks=networks,
+        mechanism=_commonest(mechanisms),
+        state=state,
+        began=moment(first.time) if is_new else None,
+        ended=moment((first_clean or last).time) if block.ended else None,
+        detected_at=moment(block.detected),
+        end_detected_at=_maybe(moment, block.ended),
+        evidence=_evidence(list(tallies.values()), last_clean, first_clean, sight),
+        by_network=[_network(detector, name, own[name], tallies[name], block, sight) for name in networks],
+        wave=block.wave,
+        extent="full" if sum(2 * t.full - t.votes for t in tallies.values()) >= 0 else "partial",
+        by_mechanism=mechanisms,
+        test_name=detector.app_tests.get(block.site, "web_connectivity"),
+    )
+
+
+def _network(
+    detector: Detector, name: str, part: Part, tally: Tally, block: Block, sight: Sight
+) -> NetworkBlock:
+    is_new = part.past.shows_loading
+    first_clean = part.first_clean if block.ended or part.is_lifted else None
+    mechanisms = _mechanisms({name: tally})
+    return NetworkBlock(
+        network=name,
+        name=detector.network_names.get(name, ""),
+        mechanism=_commonest(mechanisms),
+        began=moment(tally.first.time) if is_new else None,
+        ended=moment(first_clean.time) if first_clean else None,
+        evidence=_evidence([tally], part.last_clean if is_new else None, first_clean, sight),
+        by_mechanism=mechanisms,
+    )
+
+
+def _evidence(
+    tallies: Sequence[Tally], last_clean: Mark | None, first_clean: Mark | None, sight: Sight
+) -> IncidentEvidence:
+    return IncidentEvidence(
+        blocked=sum(each.failures for each in tallies),
+        ok=sum(each.loads for each in tallies),
+        runs=sum(each.runs for each in tallies),
+        last_clean=_maybe(sight, last_clean),
+        first_blocked=sight(min(each.first for each in tallies)),
+        last_blocked=sight(max(each.last for each in tallies)),
+        first_clean=_maybe(sight, first_clean),
+    )
+
+
+def _mechanisms(tallies: Mapping[str, Tally]) -> list[MechanismPeriod]:
+    seen = defaultdict(list)
+    for network, tally in tallies.items():
+        for mechanism, (first, last, count) in tally.mechanisms.items():
+            seen[mechanism].append((-count, network, first, last))
+    periods = [
+        MechanismPeriod(
+            mechanism=mechanism,
+            first=moment(min(first for _, _, first, _ in own)),
+            last=moment(max(last for *_, last in own)),
+            blocked=-sum(count for count, *_ in own),
+            networks=[network for _, network, _, _ in sorted(own)],
+        )
+        for mechanism, own in seen.items()
+    ]
+    fewest = min(_FEWEST_OF_A_MECHANISM, _LEAST_MECHANISM_SHARE * max(each.blocked for each in periods))
+    return sorted((p for p in periods if p.blocked >= fewest), key=lambda each: (each.first, each.mechanism))
+
+
+def _commonest(periods: Iterable[MechanismPeriod]) -> str:
+    return min(periods, key=lambda each: (-each.blocked, each.mechanism)).mechanism
+
+
+def _allowlist(incident: Incident, allowed: Sweep) -> Incident:
+    loading = allowed.still_loading()
+    return replace(
+        incident,
+        kind="allowlist",
+        still_loads=loading,
+        failing_sites=len(allowed.sites) - len(loading),
+        extent=None,
+        test_name=None,
+    )
+
+
+def _outage(detector: Detector, code: str, outage: Outage, sight: Sight) -> Incident:
+    back = outage.back if outage.ended else None
+    began, ended = moment(outage.began), moment(back.time) if back else None
+
+    def evidence(network: str, last_heard: Mark | None, first_heard: Mark | None) -> IncidentEvidence:
+        return IncidentEvidence(
+            blocked=0,
+            ok=0,
+            runs=0,
+            last_clean=_maybe(sight, last_heard),
+            first_blocked=Sighting(began, network, None, None),
+            last_blocked=Sighting(moment(outage.dark_until), network, None, None),
+            first_clean=_maybe(sight, first_heard),
+        )
+
+    networks = list(outage.networks)
+    largest = next(iter(networks), "AS0")
+    place = f"country/{quote(code, safe='')}"
+    if not outage.whole_country and largest.removeprefix("AS").isdecimal():
+        place = f"asn/{int(largest.removeprefix('AS'))}"
+    link = f"{_IODA}/{place}?from={outage.began - DAY}&until={outage.dark_until + 12 * HOUR}"
+    return Incident(
+        id=incident_id(code, f"outage from {outage.began}", moment(outage.detected)),
+        kind="outage",
+        country=code,
+        site=EVERY_SITE,
+        networks=networks,
+        mechanism="",
+        state="ended" if outage.ended else "stale" if outage.is_abandoned else "ongoing",
+        began=began,
+        ended=ended,
+        detected_at=moment(outage.detected),
+        end_detected_at=_maybe(moment, outage.ended),
+        evidence=evidence(largest, outage.last_heard, back),
+        by_network=[
+            NetworkBlock(
+                network=name,
+                name=detector.network_names.get(name, ""),
+                mechanism="",
+                began=began,
+                ended=ended,
+                evidence=evidence(name, last_heard, None),
+            )
+            for name, last_heard in outage.networks.items()
+        ],
+        shortfall=Shortfall(
+            expected=round(outage.expected),
+            seen=round(outage.seen),
+            whole_country=outage.whole_country,
+            link=link,
+        ),
+    )
+
+
+def _maybe(convert: Callable[[T], U], value: T | None) -> U | None:
+    return None if value is None else convert(value)
