@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib.metadata import version
 from typing import NamedTuple
@@ -41,12 +41,13 @@ def row(incident: Incident) -> Row:
     return Row(incident, Markup(_templates().get_template("row.html").render(incident=incident)))
 
 
-def front_page(rows: Iterable[Row], status: Status, now: datetime, has_report: bool) -> str:
+def front_page(rows: Iterable[Row], status: Status, has_report: bool) -> str:
     lists: dict[str, dict[str, list[Row]]] = {name: defaultdict(list) for name in _LISTS}
     for each in sorted(rows, key=_rank, reverse=True):
         incident = each.incident
         name = incident.state if wording.stands(incident) else "retracted"
         lists[name][incident.wave or incident.id].append(each)
+    now = datetime.now(UTC)
     updated = status.last_round or now
     pause = timedelta(seconds=3 * status.interval) if status.interval else _BETWEEN_SINGLE_ROUNDS
     return _page(

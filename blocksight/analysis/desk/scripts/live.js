@@ -119,5 +119,10 @@ function reloadWhenIdle() {
 }
 
 localise(document);
-if (location.protocol === "file:") reloadWhenIdle();
-else poll();
+if (location.protocol === "file:") {
+  reloadWhenIdle();
+} else {
+  // Browsers slow the timers of a tab that is out of sight.
+  document.addEventListener("visibilitychange", refresh);
+  poll();
+}
