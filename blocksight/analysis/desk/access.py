@@ -1,6 +1,5 @@
 """Who may read the desk, and who may decide on incidents."""
 
-import getpass
 import hmac
 from base64 import b64decode
 from contextlib import suppress
@@ -8,6 +7,8 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
+
+from blocksight.analysis.watch.triage import login_name
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via")
 
@@ -25,7 +26,7 @@ def reviewer_of(request: Request, token: str | None, public_url: str | None) -> 
     # Another site can point its own name at this machine, and would then be the same origin as the desk.
     host = _host_name(f"//{request.headers.get('host', '')}")
     if is_loopback(host):
-        return None if any(name in request.headers for name in _PROXY_HEADERS) else _local_user()
+        return None if any(name in request.headers for name in _PROXY_HEADERS) else login_name()
     if host and host == _host_name(public_url or ""):
         return None
     raise HTTPException(403, "Without a token, the desk answers only at localhost and at its --public_url.")
@@ -61,10 +62,4 @@ def _signed_in(request: Request, token: str) -> str:
 def _host_name(url: str) -> str:
     with suppress(ValueError):
         return urlsplit(url).hostname or ""
-    return ""
-
-
-def _local_user() -> str:
-    with suppress(KeyError, OSError):  # A container's user can have no name.
-        return getpass.getuser()
     return ""

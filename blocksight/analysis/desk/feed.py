@@ -18,7 +18,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 def render_feed(events: Sequence[Event], status: Status) -> str:
     """Without a public URL its links are relative, and so lead to the pages beside it."""
     identity = uuid5(NAMESPACE_URL, status.salt)
-    base = f"{status.public_url.rstrip('/')}/" if status.public_url else ""
+    base = f"{status.public_url}/" if status.public_url else ""
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     updated = max((event.published_at for event in events), default=datetime.now(UTC))
     _fill(feed, id=identity.urn, title="blocksight incidents", updated=updated.isoformat())

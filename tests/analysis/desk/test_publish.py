@@ -52,7 +52,7 @@ def test_only_what_changed_is_written(record, publish):
     assert written_by(publish, record) == {"index.html"}
     assert 'data-triage="confirmed"' in (record.folder / "index.html").read_text()
 
-    set_status(record, public_url="https://desk.example")
+    set_status(record, demo=True)
     assert len(written_by(publish, record)) == 4
 
 
@@ -94,7 +94,7 @@ def test_feed_entries_are_dated_by_publication_link_to_the_page_and_name_the_net
     # As the first release made it, so that no reader shows an old entry as new.
     assert entry.id == uuid5(uuid5(NAMESPACE_URL, record.status().salt), f"{NEWS.id} began").urn
 
-    set_status(record, public_url="https://desk.example/a/")
+    set_status(record, public_url="https://desk.example/a")
     record.add_event("silence", None, NOW)
     publish()
     silence, again, *_ = read_feed(record).entries
