@@ -181,10 +181,15 @@ class Measurement(msgspec.Struct, gc=False):
     """Not OONI's: it marks a line of blocksight's own results, which has most of the fields above."""
 
     def subject(self, domain: str | None) -> Subject:
-        country = self.probe_cc and country_code(self.probe_cc)
-        network, resolver = _network_name(self.probe_asn), _network_name(self.resolver_asn)
-        device = self._device()
-        run = self.test_start_time or self.report_id
+        device, run = self._device(), self.test_start_time or self.report_id
+        country, network, resolver, run_id, probe_key = _origin(
+            self.probe_cc,
+            self.probe_asn,
+            self.resolver_asn,
+            f"{self.test_name} {run}" if run else None,
+            device,
+            bool(self.probe_id),
+        )
         return Subject(
             self.report_id,
             self.measurement_uid,
@@ -196,8 +201,8 @@ class Measurement(msgspec.Struct, gc=False):
             self.test_name,
             self.probe_network_name,
             resolver,
-            _digest(f"{country} {network} {self.test_name} {run} {device}") if run else None,
-            device and _digest(device if self.probe_id else f"{country} {network} {resolver} {device}"),
+            run_id,
+            probe_key,
         )
 
     def _device(self) -> str | None:
@@ -212,6 +217,23 @@ class Measurement(msgspec.Struct, gc=False):
     @property
     def probe_network(self) -> int | None:
         return _network_number(self.probe_asn)
+
+
+@lru_cache(maxsize=8)
+def _origin(
+    probe_cc: str | None,
+    probe_asn: str | int | None,
+    resolver_asn: str | int | None,
+    run: str | None,
+    device: str | None,
+    has_probe_id: bool,
+) -> tuple[str | None, ...]:
+    """The country, network, resolver, run and probe of a result. Rows of one run come together."""
+    country = probe_cc and country_code(probe_cc)
+    network, resolver = _network_name(probe_asn), _network_name(resolver_asn)
+    run_id = _digest(f"{country} {network} {run} {device}") if run else None
+    probe_key = device and _digest(device if has_probe_id else f"{country} {network} {resolver} {device}")
+    return country, network, resolver, run_id, probe_key
 
 
 def _digest(text: str) -> str:

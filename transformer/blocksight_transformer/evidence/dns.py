@@ -78,6 +78,8 @@ def check_dns(
 
 def _doubted_lookups(hops: list[Hop], control: ControlView | None) -> dict[int, tuple[Hop, Lookup]]:
     """By depth: each lookup that neither a verified answer nor the control's own lookup bears out."""
+    if len(hops) == 1 and hops[0].verified:
+        return {}
     proven = {hop.url.host for hop in hops if hop.verified}
     doubted, seen = {}, set()
     for depth, hop in enumerate(hops):
