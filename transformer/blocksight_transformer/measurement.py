@@ -28,6 +28,8 @@ LongText = Annotated[str, Meta(max_length=100_000)]
 
 
 class Answer(msgspec.Struct, gc=False):
+    """One answer to a lookup: an address or an alias, and the number of the address's network."""
+
     ipv4: Name | None = None
     ipv6: Name | None = None
     hostname: Name | None = None
@@ -35,7 +37,7 @@ class Answer(msgspec.Struct, gc=False):
 
 
 class Operation(msgspec.Struct, gc=False):
-    """A lookup, connect, handshake or request. Times are seconds from the start of the test."""
+    """A lookup, connect, handshake or request, from `t0` to `t` seconds after the start of the test."""
 
     failure: str | None = None
     t0: float | None = None
@@ -52,18 +54,24 @@ class Operation(msgspec.Struct, gc=False):
 
 
 class Query(Operation, gc=False):
+    """A lookup. With no `engine`, it is by the device's own resolver. `t0` and `t` are in seconds."""
+
     hostname: Name | None = None
     engine: str | None = None
     answers: Items[Answer] | None = None
 
 
 class ConnectStatus(msgspec.Struct, gc=False):
+    """How a connect ended."""
+
     success: bool | None = None
     failure: str | bool | None = None
     """The first ooniprobe writes false for none."""
 
 
 class Connect(Operation, gc=False):
+    """A TCP connect to one address, from `t0` to `t` seconds after the start of the test."""
+
     ip: Name | None = None
     port: int | None = None
     status: ConnectStatus | None = None
@@ -75,6 +83,8 @@ class Connect(Operation, gc=False):
 
 
 class Handshake(Operation, gc=False):
+    """A TLS handshake at `address` (`ip:port`). `peer_certificates` lists base64 DER, the server's first."""
+
     address: Name | None = None
     server_name: Name | None = None
     no_tls_verify: bool | None = None
@@ -88,10 +98,14 @@ class NetworkEvent(msgspec.Struct, gc=False):
 
 
 class FetchRequest(msgspec.Struct, gc=False):
+    """What was asked for."""
+
     url: LongText | None = None
 
 
 class Response(msgspec.Struct, gc=False):
+    """`headers` is an object. `body` is text, or `{"format": "base64", "data": …}`."""
+
     code: int | None = None
     body: Raw = ABSENT
     body_is_truncated: bool | None = None
@@ -100,24 +114,32 @@ class Response(msgspec.Struct, gc=False):
 
 
 class Fetch(Operation, gc=False):
+    """One HTTP request, with its response or its failure. Each redirect has its own, newest first."""
+
     address: Name | None = None
     request: FetchRequest | None = None
     response: Response | None = None
 
 
 class ControlDns(msgspec.Struct, gc=False):
+    """The control's lookup of the URL's host."""
+
     failure: str | None = None
     addrs: Items[Name] | None = None
     ips: Items[Name] | None = None
 
 
 class ControlStatus(msgspec.Struct, gc=False):
+    """Whether the control's connect or handshake at one `ip:port` worked."""
+
     status: bool | None = None
     failure: str | bool | None = None
     server_name: Name | None = None
 
 
 class ControlFetch(msgspec.Struct, gc=False):
+    """The page that the control got after all redirects. `body_length` is in bytes."""
+
     failure: str | None = None
     status_code: int | None = None
     body_length: int | None = None
@@ -126,10 +148,14 @@ class ControlFetch(msgspec.Struct, gc=False):
 
 
 class AddressInfo(msgspec.Struct, gc=False):
+    """The number of an address's network."""
+
     asn: int | None = None
 
 
 class Control(msgspec.Struct, gc=False):
+    """What a machine on an uncensored network found for the same URL."""
+
     dns: ControlDns | None = None
     tcp_connect: ByAddress[ControlStatus] | None = None
     tls_handshake: ByAddress[ControlStatus] | None = None
@@ -140,7 +166,7 @@ class Control(msgspec.Struct, gc=False):
 
 
 class NetworkKeys(msgspec.Struct, gc=False):
-    """The lists in which a test records its operations. The code in `evidence` reads these."""
+    """What the probe did, step by step."""
 
     queries: Items[Query] | None = None
     tcp_connect: Items[Connect] | None = None
@@ -152,12 +178,14 @@ class NetworkKeys(msgspec.Struct, gc=False):
 
 
 class Annotations(msgspec.Struct, gc=False):
+    """The kind of device, which helps to tell probes apart."""
+
     platform: Any = None
     architecture: Any = None
 
 
 class Measurement(msgspec.Struct, gc=False):
-    """What every OONI test has. Each test's subclass adds `test_keys`."""
+    """What every measurement has, whatever its test."""
 
     test_name: Name | None = None
     report_id: Name | None = None

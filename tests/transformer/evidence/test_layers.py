@@ -181,7 +181,10 @@ def test_a_device_without_ipv4_is_judged_by_its_ipv6(judge, ipv6, ipv4_failure, 
 def test_a_refused_certificate_is_read_before_the_clock_is_blamed(judge, shown, rule):
     refused = [handshake(HOST, "ssl_invalid_certificate", peer_certificates=shown)]
     clock = {"measurement_start_time": "2031-01-01 00:00:00"}
-    assert judge(measurement(path=[], header=clock, tls_handshakes=refused)).rule == rule
+    witness = control(**shook_hands_at(SITE))
+    assert judge(measurement(path=[], header=clock, tls_handshakes=refused, control=witness)).rule == rule
+    redirected = [redirect(HTTP, HTTPS), failed_fetch(HTTPS, "ssl_invalid_certificate")]
+    assert judge(measurement(HTTP, redirected, clock, tls_handshakes=refused, control=witness)).rule == rule
     for_all = control(failure="unknown_error")
     assert judge(measurement(path=[], tls_handshakes=refused, control=for_all)).verdict == "down"
 

@@ -34,8 +34,10 @@ def _wrong_by_any_clock(hop: Hop, stop: Stop, control: ControlView | None) -> bo
         return False
     if certificate.self_signed or not certificate.is_for(hop.url.host):
         return True
-    now = control.time if control else None
-    return now is not None and now - certificate.not_after > _LONG_EXPIRED
+    # The site's own certificate may have expired, unless the control was shown a valid one there.
+    if control is None or hop.tried.isdisjoint(control.verified(hop.url.host)):
+        return False
+    return control.time is not None and control.time - certificate.not_after > _LONG_EXPIRED
 
 
 def _needs_ipv6(hop: Hop, control: ControlView | None) -> bool:

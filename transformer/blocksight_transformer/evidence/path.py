@@ -122,6 +122,8 @@ def trace_hop(
         if fetch.failure:
             hop.stop = _stop_of_fetch(hop, fetch, kind_of(fetch.failure))
     if hop.stop is not None:
+        if hop.stop.layer == "tls" and not hop.handshakes:
+            hop.stop = _with_its_handshake(hop.stop, url.host, keys)
         hop.verified_elsewhere = _verified_elsewhere(hop, keys)
     return hop
 
@@ -129,6 +131,15 @@ def trace_hop(
 def address_tried(hop: Hop) -> str | None:
     """One address that the probe was sent to. Of several, always the same one, and IPv4 first."""
     return min(hop.tried, key=lambda address: (":" in address, address), default=None)
+
+
+def _with_its_handshake(stop: Stop, host: str, keys: NetworkKeys) -> Stop:
+    """Without tags, a later hop's handshake is known by its name and by failing as the request did."""
+    failure = stop.entry and stop.entry.failure
+    for handshake in keys.tls_handshakes or ():
+        if handshake.failure == failure and fold_name(handshake.server_name or "") in spellings(host):
+            return stop._replace(entry=handshake)
+    return stop
 
 
 def _verified_elsewhere(hop: Hop, keys: NetworkKeys) -> frozenset[str]:

@@ -26,11 +26,15 @@ from blocksight_transformer.pages.model import PageModel
 
 
 class WebKeys(NetworkKeys, gc=False):
+    """What the probe did, and what the control found. `control_failure` says why there is no control."""
+
     control: Control | None = None
     control_failure: str | None = None
 
 
 class WebConnectivity(Nettest, gc=False):
+    """One visit to the URL in `input`."""
+
     test_keys: WebKeys | None = None
 
     def observe(self, fingerprints: Fingerprints | None, page_model: PageModel | None) -> Observation:
