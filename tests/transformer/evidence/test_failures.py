@@ -94,6 +94,8 @@ def test_a_name_is_matched_whole(failure, kind):
 OTHER_PROBES = {
     FailureKind.DENIED: [
         "EAI_NONAME",
+        "HTTPConnectionPool(host='a.example', port=80): Max retries exceeded with url: / (Caused by "
+        "NameResolutionError(\"<x>: Failed to resolve 'a.example' ([Errno -2] Name or service not known)\"))",
         "gaierror: [Errno -2] Name or service not known",
         "<urlopen error [Errno 11001] getaddrinfo failed>",
         "curl: (6) Could not resolve host: reset.example",
@@ -106,6 +108,7 @@ OTHER_PROBES = {
     ],
     FailureKind.REFUSED: [
         "ECONNREFUSED",
+        "URLError: <urlopen error [Errno 111] Connection refused>",
         "ConnectionRefusedError(111, 'Connection refused')",
         "curl: (7) Failed to connect to a.example port 443: Connection refused",
         "HTTPSConnectionPool(host='a.example', port=443): Max retries exceeded with url: / (Caused by "
@@ -135,6 +138,8 @@ OTHER_PROBES = {
     ],
     FailureKind.CLOSED: [
         "EPIPE",
+        "SSLError: HTTPSConnectionPool(host='a.example', port=443): Max retries exceeded with url: / (Caused "
+        "by SSLError(SSLEOFError(8, 'EOF occurred in violation of protocol (_ssl.c:1006)')))",
         "RemoteDisconnected: Remote end closed connection without response",
         "[SSL: UNEXPECTED_EOF_WHILE_READING] EOF occurred in violation of protocol (_ssl.c:1006)",
         "curl: (52) Empty reply from server",
@@ -161,6 +166,7 @@ OTHER_PROBES = {
     FailureKind.PROBE_ERROR: [
         "ECONNABORTED",
         "EMFILE",
+        "ConnectionError: ('Connection aborted.', BadStatusLine('sorry: connection refused'))",
         "curl: (23) Failure writing output to destination",
         "curl: (5) Could not resolve proxy: proxy.example",
         "BadStatusLine: sorry: connection refused",

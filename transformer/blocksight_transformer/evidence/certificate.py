@@ -15,7 +15,7 @@ _LONGEST_ISSUER = 100
 # Routers and filters sign with their own address, serial number or owner's mailbox, or with a URL.
 _PERSONAL = re.compile(
     r"\S*@\S*|[?=]\S*|(?<=\w)/\S+|\d{1,3}(?:[._-]\d{1,3}){3}|[\da-f]{0,4}(?:[:-][\da-f]{0,4}){3,}"
-    r"|[\da-f]*::[\da-f:]*|\b(?=(?:[a-z]*\d){5})[a-z\d]+",
+    r"|[\da-f]*::[\da-f:]*|(?<![a-z\d])(?=(?:[a-z]*\d){5})[a-z\d]+",
     re.IGNORECASE,
 )
 

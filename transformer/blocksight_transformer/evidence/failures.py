@@ -188,8 +188,8 @@ _SYMBOLS = {
     FailureKind.REFUSED: "ECONNREFUSED WSAECONNREFUSED ConnectionRefusedError",
     FailureKind.UNREACHABLE: "EHOSTUNREACH EHOSTDOWN WSAEHOSTUNREACH WSAEHOSTDOWN",
     FailureKind.CONNECT_FAILED: "CURLE_COULDNT_CONNECT (7)",
-    FailureKind.TIMEOUT: "ETIMEDOUT WSAETIMEDOUT timeout TimeoutError ConnectTimeout ReadTimeout "
-    "CURLE_OPERATION_TIMEDOUT (28)",
+    FailureKind.TIMEOUT: "ETIMEDOUT WSAETIMEDOUT timeout TimeoutError ConnectTimeout "
+    "ConnectTimeoutError ReadTimeout CURLE_OPERATION_TIMEDOUT (28)",
     FailureKind.RESET: "ECONNRESET WSAECONNRESET ConnectionResetError CURLE_RECV_ERROR (56)",
     FailureKind.CLOSED: "EPIPE BrokenPipeError RemoteDisconnected IncompleteRead SSLEOFError "
     "SSLZeroReturnError CURLE_GOT_NOTHING (52) CURLE_SEND_ERROR (55) CURLE_PARTIAL_FILE (18)",
@@ -208,7 +208,7 @@ _OPENINGS = [
     (re.compile(rf"(?:^|: ?)(?:{opening})"), kind)
     for opening, kind in (
         # The rest is the server's own words.
-        (r"(http\.client\.)?badstatusline|\('connection aborted\.', badstatusline", FailureKind.PROBE_ERROR),
+        (r"(http\.client\.)?badstatusline", FailureKind.PROBE_ERROR),
         # A TLS alert, or HTTP/2's way to turn a request down.
         (
             r"remote error: |stream error: |http2: server sent goaway|(ssl|tls|ssl/tls)(v[\d.]+)? alert ",
@@ -227,13 +227,19 @@ _OPENINGS = [
     )
 ]
 _LOOKUP = re.compile(r"(?:^|: )lookup \S")
+# The exceptions in which urllib and requests wrap the one that tells.
+_WRAPPER = re.compile(
+    r"(?:[\w.]+: )?(?:<urlopen error |\('connection (?:aborted|broken)[^']*', "
+    r"|https?connectionpool\([^)]*\): max retries exceeded with url: \S* \(caused by "
+    r"(?:sslerror\(\w+\(\d+, .|newconnectionerror\(.|nameresolutionerror\([^\[]*)?)"
+)
 # What Python and curl put around a cause: its number, its place in the source, the host.
 _PADDING = re.compile(
-    r"\[(?:errno|winerror) -?\d+\] ?|\[ssl(?:: \w+)?\] ?|^<urlopen error |^curl: \(\d+\) "
+    r"\[(?:errno|winerror) -?\d+\] ?|\[ssl(?:: \w+)?\] ?|^curl: \(\d+\) "
     r"| \(_ssl\.c:\d+\)| in connection to \S+|, errno \d+"
 )
-# Such as `curl: (7) …`, `socket.timeout: …` or `ConnectionResetError(104, …`, alone or as requests wraps it.
-_LEADING_SYMBOL = re.compile(r"curl: (\(\d+\))|(?:\('connection aborted\.', )?(?:\w+\.)*+(\w+)(?:[:(]|$)")
+# Such as `curl: (7) …`, `socket.timeout: …` or `ConnectionResetError(104, …`.
+_LEADING_SYMBOL = re.compile(r"curl: (\(\d+\))|(?:\w+\.)*+(\w+)(?:[:(]|$)")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 # The first ooniprobe prints Python's form of OpenSSL's error: [('SSL routines', 'function', 'cause')].
 _OPENSSL_TUPLE = re.compile(r"\('ssl routines', '\w*', '([^']*)'\)")
@@ -249,7 +255,9 @@ def kind_of(failure: str) -> FailureKind:
 @lru_cache(maxsize=256)
 def _kind_of_text(failure: str) -> FailureKind:
     """The cause says more than the name that leads it. Quoted text is someone else's."""
-    text = _QUOTED.sub("", failure.lower().removeprefix("unknown_failure").lstrip(": "))
+    text = failure.lower().removeprefix("unknown_failure").lstrip(": ")
+    wrapper = _WRAPPER.match(text)
+    text = _QUOTED.sub("", text[wrapper.end() :] if wrapper else text)
     if openssl := _OPENSSL_TUPLE.search(text):
         text = openssl[1]
     symbol = _LEADING_SYMBOL.match(text)
