@@ -29,6 +29,10 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def plain(text: object, style: str = "") -> Text:
     return Text("" if text is None else printable(str(text)), style)
 
@@ -55,6 +59,10 @@ class _Console(Console):
     def print(self, *objects: Any, **options: Any) -> None:
         with printing(self.file, needed=not self.stderr):
             super().print(*objects, **options)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        """Every bare string passes here, a table's cells too, so one that skips `plain` is still safe."""
+        return super().render_str(printable_lines(text), **options)
 
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError

@@ -3,13 +3,12 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
-from typing import NamedTuple
 
 import jinja2
-from markupsafe import Markup
 
 from blocksight.analysis.desk.chart import HOUR, charts
 from blocksight.analysis.incidents import Hour, Incident, wording
@@ -25,34 +24,40 @@ from blocksight.core.wording import count_of, some_of
 
 _PACKAGE = "blocksight.analysis.desk"
 _LISTS = ("ongoing", "stale", "ended", "retracted")
+# In each list but the first, so that years of watching do not slow the page.
+_MOST_PAST_ROWS = 1_000
 # OONI's archive is an hour or two behind.
 _OLD_MEASUREMENT = timedelta(hours=3)
 _SLOW_ROUND, _BETWEEN_SINGLE_ROUNDS = timedelta(minutes=5), timedelta(hours=2)
 
 
-class Row(NamedTuple):
+@dataclass
+class Row:
     """An incident's line on the front page, which is drawn again only when the incident changes."""
 
     incident: Incident
-    html: Markup
 
-
-def row(incident: Incident) -> Row:
-    return Row(incident, Markup(_templates().get_template("row.html").render(incident=incident)))
+    @cached_property
+    def html(self) -> str:
+        return _templates().get_template("row.html").render(incident=self.incident)
 
 
 def front_page(rows: Iterable[Row], status: Status, has_report: bool) -> str:
     lists: dict[str, dict[str, list[Row]]] = {name: defaultdict(list) for name in _LISTS}
+    totals: Counter[str] = Counter()
     for each in sorted(rows, key=_rank, reverse=True):
         incident = each.incident
         name = incident.state if wording.stands(incident) else "retracted"
-        lists[name][incident.wave or incident.id].append(each)
+        totals[name] += 1
+        if name == "ongoing" or totals[name] <= _MOST_PAST_ROWS:
+            lists[name][incident.wave or incident.id].append(each)
     now = datetime.now(UTC)
     updated = status.last_round or now
     pause = timedelta(seconds=3 * status.interval) if status.interval else _BETWEEN_SINGLE_ROUNDS
     return _page(
         "front",
         lists={name: list(groups.values()) for name, groups in lists.items()},
+        totals=totals,
         status=status,
         now=now,
         updated=updated,

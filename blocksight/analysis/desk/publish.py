@@ -54,7 +54,7 @@ class Publisher:
         """The pages are up to date as far as the revision `written`."""
         changed = self._record.revisions(written)
         for incident in reversed(self._record.incidents(min(written, self._revision))):
-            self._rows[incident.id], path = pages.row(incident), page_path(incident.id)
+            self._rows[incident.id], path = pages.Row(incident), page_path(incident.id)
             if incident.id in changed or not (self._folder / path).exists():
                 self._write(path, pages.incident_page(self._record, incident, status))
 

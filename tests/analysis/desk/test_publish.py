@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from blocksight.analysis.desk import pages
 from blocksight.analysis.desk.chart import charts
 from blocksight.analysis.desk.publish import Publisher
 from blocksight.analysis.incidents import Hour
@@ -137,3 +138,16 @@ def test_a_chart_loses_no_measurement_and_stays_small(cells):
         each[2] for each in cells
     )
     assert whole.columns <= 242 and len(whole.strips) <= 12 and 1 <= len(whole.ticks) <= 5
+
+
+def test_the_front_page_leaves_out_the_oldest_of_the_past_and_nothing_ongoing(record, publish, monkeypatch):
+    monkeypatch.setattr(pages, "_MOST_PAST_ROWS", 1)
+    announce(
+        record, NEWS, SHOP, block("recent.example", 9, until=2), older := block("older.example", 9, until=5)
+    )
+    publish()
+    front = (record.folder / "index.html").read_text()
+    assert all(
+        site in front for site in ("news.example", "shop.example", "recent.example", "1 older incident")
+    )
+    assert older.id not in front and f"incidents/{older.id}.html" in published(record)
