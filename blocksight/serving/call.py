@@ -2,15 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from blocksight.core.errors import BlocksightError, DeadlineError, UnavailableError
 from blocksight.serving import headers
 from blocksight.serving.server_metrics import ServerMetrics
 
+T = TypeVar("T")
+
 _current: ContextVar["Call"] = ContextVar("call")
+# Work on a body holds the GIL, and can take several times the body's memory. So a second thread gains
+# nothing, and copying rows to another process costs nearly as much as reading them.
+_BODY_THREAD = ThreadPoolExecutor(1, "bodies")
 
 
 def current_call() -> "Call":
@@ -27,6 +33,8 @@ class Call:
         self.started = self._lap_started = time.monotonic()
         self.deadline = float("inf")
         self.bytes = 0
+        """What the call counts as, against the limit on bytes in flight."""
+        self.declared_bytes = 0
         self.rows = 0
         self.id = ""
         self.model_version = ""
@@ -34,6 +42,9 @@ class Call:
         self.explaining = False
         self.interruption: BlocksightError | None = None
         """What the caller is told, if it was the server that cancelled the task."""
+        self.ended = False
+        self.work: asyncio.Future[Any] | None = None
+        """What a thread is doing for the call. It can outlast the call, since no thread can be stopped."""
         self._task = asyncio.current_task()
         self._stage_seconds = metrics.stage_seconds
         self._timer: asyncio.TimerHandle | None = None
@@ -45,6 +56,19 @@ class Call:
             self.deadline = self.started + seconds
             self.close()
             self._timer = asyncio.get_running_loop().call_later(self.remaining(), self._expire)
+
+    async def in_thread(self, work: Callable[[], T], threads: Executor = _BODY_THREAD) -> T:
+        def unless_ended() -> T:
+            if self.ended:
+                raise self.deadline_error()
+            return work()
+
+        self.work = asyncio.get_running_loop().run_in_executor(threads, unless_ended)
+        try:
+            return await asyncio.shield(self.work)
+        finally:
+            if self.work.done():
+                self.work = None
 
     def remaining(self) -> float:
         return self.deadline - time.monotonic()

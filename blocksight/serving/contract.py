@@ -10,6 +10,8 @@ from blocksight.core.schema import FEATURE_INPUTS, FEATURE_NAMES, SCORE_OUTPUTS,
 
 MAX_TENSORS = 32
 MAX_ID_LENGTH = 1024
+MAX_ROW_BYTES = 16 << 20
+"""Reading a row can take six times its size. The largest real one that we have is under 4 MB."""
 
 Declared = tuple[str, str, tuple[int, ...]]
 """The name, datatype and shape that a request gives for an input."""

@@ -7,6 +7,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -18,10 +19,10 @@ from blocksight.core.errors import (
     TooLargeError,
     UnavailableError,
 )
-from blocksight.serving import headers, outcomes, v1_codec
+from blocksight.serving import allocator, headers, outcomes, v1_codec
 from blocksight.serving.call import Call
 from blocksight.serving.contract import Contract, quoted
-from blocksight.serving.inference import Buffer, DecodedRequest, Elements, Reply
+from blocksight.serving.inference import DecodedRequest, Instances, Reply
 from blocksight.serving.model import ServedModel
 from blocksight.serving.payloads import to_infer_request, to_reply
 from blocksight.serving.sdk import InferenceVerb
@@ -32,6 +33,9 @@ logger = logging.getLogger(__name__)
 DecodedT = TypeVar("DecodedT")
 
 _DECODE_INLINE_BELOW = 1 << 18
+_WAIT_FOR_UPLOADS_SECONDS, _POLL_SECONDS = 0.25, 0.05
+# Refusing costs a tenth of answering, so callers who come straight back would leave no CPU for answers.
+_PROMPT_REFUSALS_A_SECOND = 500
 # These come in floods, and a line for each would add to the load. The metrics count them.
 _UNLOGGED = (outcomes.OK, outcomes.OVERLOADED, outcomes.UNAVAILABLE, outcomes.CANCELLED)
 
@@ -47,6 +51,7 @@ class DataPlane:
         self.closed = False
         self.calls: set[Call] = set()
         self.bytes_in_flight = 0
+        self._refusals_paced_until = 0.0
         self._token = headers.read_token(settings.token_file)
         self.server_metadata: dict[str, Any] = {
             "name": "blocksight",
@@ -115,33 +120,75 @@ class DataPlane:
             raise ModelError(outcomes.message_of(error)) from None
         finally:
             call.close()
-            self.calls.discard(call)
-            self.bytes_in_flight -= call.bytes
+            call.ended = True
+            if call.work:
+                call.work.add_done_callback(lambda _: self._release(call))
+            else:
+                self._release(call)
             self._record(call, outcome, failure)
             # A cycle through its traceback would keep the request's body alive.
             failure = call.interruption = None
 
-    def check_room(self, call: Call, size: int) -> None:
-        """A request that is alone always has room, so that none under the size limit is refused for ever."""
+    def _release(self, call: Call) -> None:
+        self.calls.discard(call)
+        self.bytes_in_flight -= call.bytes
+        call.work = None
+
+    def refusal_pause(self) -> float:
+        """How long to hold back a refusal: not at all, unless they come in a flood."""
+        now = time.monotonic()
+        due = max(self._refusals_paced_until, now - 1) + 1 / _PROMPT_REFUSALS_A_SECOND
+        self._refusals_paced_until = min(due, now + outcomes.RETRY_AFTER_SECONDS)
+        # Those that leave together find the processor's caches warm.
+        return max(0, self._refusals_paced_until // _POLL_SECONDS * _POLL_SECONDS - now)
+
+    def holds_huge_request(self) -> bool:
+        huge = allocator.LARGEST_REUSED_BUFFER
+        return self.bytes_in_flight > huge and any(call.bytes > huge for call in self.calls)
+
+    def check_size(self, size: int) -> None:
         if size > self.settings.max_request_bytes:
             raise TooLargeError(
                 f"the request is too large; the limit is {self.settings.max_request_bytes} bytes"
             )
+
+    def check_room(self, call: Call, size: int) -> None:
+        """A request that is alone always has room, so that none under the size limit is refused for ever."""
         others = self.bytes_in_flight - call.bytes
         if others and others + size > self.max_bytes_in_flight:
             raise OverloadedError(f"{others} bytes are in flight; try again shortly")
 
-    def reserve(self, call: Call, size: int) -> None:
-        """Count the call as `size` bytes from now on."""
+    async def expect(self, call: Call, size: int) -> None:
+        """Refuse an upload that cannot fit before it is read.
+
+        Only bytes that have arrived take up room, or a stalled upload would keep others out. But uploads
+        that cannot all fit would be refused halfway, so a new one lets those under way finish first.
+        """
+        self.check_size(size)
         self.check_room(call, size)
-        self.bytes_in_flight += size - call.bytes
-        call.bytes = size
+        while size >= _DECODE_INLINE_BELOW and time.monotonic() < call.started + _WAIT_FOR_UPLOADS_SECONDS:
+            promised = sum(max(each.bytes, each.declared_bytes) for each in self.calls)
+            if not promised or promised + size <= self.max_bytes_in_flight:
+                break
+            await asyncio.sleep(_POLL_SECONDS)
+            self.check_room(call, size)
+        call.declared_bytes = size
+
+    def reserve(self, call: Call, size: int) -> None:
+        """Count the call as at least `size` bytes, until it and its work have ended."""
+        if size > call.bytes:
+            self.check_room(call, size)
+            if call.bytes <= allocator.LARGEST_REUSED_BUFFER < size:
+                allocator.release_free_memory()  # It cannot use the freed buffers, and would come on top.
+            self.bytes_in_flight += size - call.bytes
+            call.bytes = size
 
     async def decode(
         self, call: Call, decoder: Callable[..., DecodedRequest], *arguments: Any
     ) -> DecodedRequest:
         request = await _decode(call, decoder, *arguments, self.contract)
         call.id = request.id
+        self._reserve_rows(call, request.rows)
         if request.timeout:
             call.limit(request.timeout)
         return request
@@ -155,12 +202,19 @@ class DataPlane:
         call.rows = request.rows
         return reply
 
-    async def decode_v1(self, call: Call, body: Buffer) -> dict[str, Elements]:
-        return {"instances": await _decode(call, v1_codec.decode_instances, body, self.settings.max_rows)}
+    async def decode_v1(self, call: Call, body: bytearray) -> dict[str, Instances]:
+        instances = await _decode(call, v1_codec.decode_instances, body, self.settings)
+        self.reserve(call, sum(map(len, instances.documents)))
+        self._reserve_rows(call, len(instances.documents))
+        return {"instances": instances}
 
-    async def infer_v1(self, call: Call, request: dict[str, Elements]) -> dict[str, Any]:
+    def _reserve_rows(self, call: Call, rows: int) -> None:
+        """A row of two bytes still gets a whole result."""
+        self.reserve(call, rows * self.model.least_bytes_a_row)
+
+    async def infer_v1(self, call: Call, request: dict[str, Instances]) -> dict[str, Any]:
         self._check_can_answer(call)
-        rows = len(request["instances"])
+        rows = len(request["instances"].documents)
         verb = InferenceVerb.EXPLAIN if call.explaining else InferenceVerb.PREDICT
         response, _ = await self.model(request, call.headers, verb)
         call.rows = rows
@@ -201,7 +255,7 @@ class DataPlane:
 async def _decode(call: Call, decoder: Callable[..., DecodedT], *arguments: Any) -> DecodedT:
     call.lap(None)
     inline = call.bytes < _DECODE_INLINE_BELOW
-    decoded = decoder(*arguments) if inline else await asyncio.to_thread(decoder, *arguments)
+    decoded = decoder(*arguments) if inline else await call.in_thread(partial(decoder, *arguments))
     call.lap("decode")
     return decoded
 

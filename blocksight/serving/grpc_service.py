@@ -11,7 +11,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_reflection.v1alpha import reflection
 
 from blocksight.core.errors import BlocksightError, DeadlineError, InvalidInputError, NotFoundError
-from blocksight.serving import allocator, grpc_codec, messages, outcomes
+from blocksight.serving import grpc_codec, messages, outcomes
 from blocksight.serving.call import Call
 from blocksight.serving.data_plane import DataPlane
 from blocksight.serving.grpc_uploads import GrpcUploads
@@ -63,24 +63,40 @@ class GrpcService:
 
     def handlers(self) -> list[grpc.GenericRpcHandler]:
         inference = {
-            "ModelInfer": _handler(self._infer),
-            "ServerLive": _handler(self._server_live),
-            "ServerReady": _handler(self._server_ready),
-            "ServerMetadata": _handler(self._server_metadata),
-            "ModelReady": _handler(self._model_ready),
-            "ModelMetadata": _handler(self._model_metadata),
+            "ModelInfer": self._handler(self._infer),
+            "ServerLive": self._handler(self._server_live),
+            "ServerReady": self._handler(self._server_ready),
+            "ServerMetadata": self._handler(self._server_metadata),
+            "ModelReady": self._handler(self._model_ready),
+            "ModelMetadata": self._handler(self._model_metadata),
         }
-        health = {"Check": _handler(self._check), "Watch": grpc.unary_stream_rpc_method_handler(self._watch)}
+        health = {
+            "Check": self._handler(self._check),
+            "Watch": grpc.unary_stream_rpc_method_handler(self._watch),
+        }
         return [
             grpc.method_handlers_generic_handler(messages.SERVICE, inference),
             grpc.method_handlers_generic_handler(HEALTH_SERVICE, health),
         ]
 
+    def _handler(self, method: Callable[[ServicerContext], Awaitable[bytes]]) -> grpc.RpcMethodHandler:
+        async def answer(_: object, context: ServicerContext) -> bytes:
+            try:
+                return await method(context)
+            except BlocksightError as error:
+                outcome = outcomes.outcome_of(error)
+                context.set_code(grpc.StatusCode[outcome.grpc_code])
+                context.set_details(str(error))
+            if outcome is outcomes.OVERLOADED and (pause := self._plane.refusal_pause()):
+                await asyncio.sleep(pause)
+            return b""
+
+        return grpc.stream_unary_rpc_method_handler(answer)
+
     async def _infer(self, context: ServicerContext) -> bytes:
         plane, timeout = self._plane, context.time_remaining()
         with plane.admit("grpc", _metadata(context), math.inf if timeout is None else timeout) as call:
             request = await plane.decode(call, grpc_codec.decode_request, await self._read(call, context))
-            self._last_size = min(call.bytes, plane.max_bytes_in_flight // 4)
             await plane.find_model(request.model_name, request.model_version)
             call.model_version = request.model_version
             reply = grpc_codec.encode_reply(request.model_name, request, await plane.infer(call, request))
@@ -93,9 +109,8 @@ class GrpcService:
             self._plane.check_room(call, self._last_size * max(self._uploads.reads_in_turn, 1))
             return _message(context)
 
-        data = await self._uploads.read(read_if_room)
-        if len(data) > allocator.LARGEST_REUSED_BUFFER:
-            allocator.release_free_memory()  # gRPC has just freed two more copies, in small pieces.
+        data = await self._uploads.read(read_if_room, self._plane.holds_huge_request)
+        self._last_size = min(len(data), self._plane.max_bytes_in_flight // 4)
         self._plane.reserve(call, len(data))
         return data
 
@@ -148,18 +163,6 @@ class GrpcService:
                 return grpc_codec.parse(kind, await _message(context))
         except TimeoutError:
             raise DeadlineError("the request's message did not arrive in time") from None
-
-
-def _handler(method: Callable[[ServicerContext], Awaitable[bytes]]) -> grpc.RpcMethodHandler:
-    async def answer(_: object, context: ServicerContext) -> bytes:
-        try:
-            return await method(context)
-        except BlocksightError as error:
-            context.set_code(grpc.StatusCode[outcomes.outcome_of(error).grpc_code])
-            context.set_details(str(error))
-            return b""
-
-    return grpc.stream_unary_rpc_method_handler(answer)
 
 
 def _metadata(context: ServicerContext) -> dict[str, Any]:

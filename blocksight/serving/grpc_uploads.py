@@ -7,6 +7,7 @@ because slow uploads hold them all, is read anyway, for as long as the process's
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import psutil
 
@@ -16,6 +17,7 @@ from blocksight.serving.settings import MIB
 
 _WAIT_FOR_TURN_SECONDS = 0.25
 _CHECK_MEMORY_SECONDS = 0.02
+_QUICK_CHANGE = 8 * MIB
 _ROOM_FOR_CACHES = 32 * MIB
 
 
@@ -23,32 +25,35 @@ class GrpcUploads:
     def __init__(self, turns: int, max_bytes: int) -> None:
         self._turns = asyncio.Semaphore(turns)
         self._process = psutil.Process()
-        self._max_memory = self._process.memory_info().rss + _ROOM_FOR_CACHES + max_bytes
+        self._max_memory = self._memory() + _ROOM_FOR_CACHES + max_bytes
         self._memory_watch: asyncio.Task[None] | None = None
-        self._reads_out_of_turn = 0
+        self._watched_reads = 0
         self.reads_in_turn = 0
 
-    async def read(self, read: Callable[[], Awaitable[bytes]]) -> bytes:
+    async def read(self, read: Callable[[], Awaitable[bytes]], crowded: Callable[[], bool]) -> bytes:
+        """While memory is `crowded`, a call is watched even in its turn."""
         if not await self._take_turn():
-            return await self._read_out_of_turn(read)
+            return await self._read_watched(read)
         self.reads_in_turn += 1
         try:
-            return await read()
+            return await (self._read_watched(read) if crowded() else read())
         finally:
             self.reads_in_turn -= 1
             self._turns.release()
 
     async def _take_turn(self) -> bool:
-        if not self._turns.locked():
-            return await self._turns.acquire()
-        try:
-            async with asyncio.timeout(_WAIT_FOR_TURN_SECONDS):
-                return await self._turns.acquire()
-        except TimeoutError:
-            return False
+        """Wait on while memory changes quickly, since a turn's holder is then large rather than slow."""
+        while self._turns.locked():
+            before = self._memory()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_WAIT_FOR_TURN_SECONDS):
+                    return await self._turns.acquire()
+            if abs(self._memory() - before) < _QUICK_CHANGE:
+                return False
+        return await self._turns.acquire()
 
-    async def _read_out_of_turn(self, read: Callable[[], Awaitable[bytes]]) -> bytes:
-        self._reads_out_of_turn += 1
+    async def _read_watched(self, read: Callable[[], Awaitable[bytes]]) -> bytes:
+        self._watched_reads += 1
         if self._memory_watch is None or self._memory_watch.done():
             self._memory_watch = asyncio.create_task(self._watch_memory())
         reading = asyncio.ensure_future(read())
@@ -60,14 +65,17 @@ class GrpcUploads:
                 raise OverloadedError("too many bytes are arriving at once; try again shortly")
             return reading.result()
         finally:
-            self._reads_out_of_turn -= 1
+            self._watched_reads -= 1
             reading.cancel()
 
     async def _watch_memory(self) -> None:
-        while self._reads_out_of_turn and self._has_room():
+        while self._watched_reads and self._has_room():
             await asyncio.sleep(_CHECK_MEMORY_SECONDS)
 
     def _has_room(self) -> bool:
-        if self._process.memory_info().rss >= self._max_memory:
+        if self._memory() >= self._max_memory:
             release_free_memory()
-        return bool(self._process.memory_info().rss < self._max_memory)
+        return self._memory() < self._max_memory
+
+    def _memory(self) -> int:
+        return int(self._process.memory_info().rss)

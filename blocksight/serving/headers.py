@@ -60,5 +60,7 @@ def bearer(token: str | None) -> dict[str, str]:
 
 def check_token(headers: Mapping[str, Any], token: str) -> None:
     scheme, _, given = headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
-        raise UnauthenticatedError("a valid token is needed: send 'Authorization: Bearer TOKEN'")
+    if scheme.lower() != "bearer" or not given.strip():
+        raise UnauthenticatedError("no token was sent, and one is needed: send 'Authorization: Bearer TOKEN'")
+    if not hmac.compare_digest(given.strip().encode(), token.encode()):
+        raise UnauthenticatedError("the token that was sent is wrong: ask whoever runs this service for it")

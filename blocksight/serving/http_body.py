@@ -10,6 +10,8 @@ from blocksight.serving.call import Call
 from blocksight.serving.data_plane import DataPlane
 
 _WINDOW_BITS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
+_GZIP_START = b"\x1f"
+_SEND_AS_IS = "with curl, send it with --data-binary, since -d changes it"
 _INFLATE_STEP = 1 << 20
 _WORTH_COMPRESSING = 1 << 14
 
@@ -23,8 +25,7 @@ def header_number(call: Call, name: str) -> int | None:
 
 
 async def read_body(request: Request, call: Call, plane: DataPlane) -> bytearray:
-    """A declared length can get a request refused, but only bytes that have arrived take up room."""
-    plane.check_room(call, header_number(call, "content-length") or 0)
+    await plane.expect(call, header_number(call, "content-length") or 0)
     encoding = call.headers.get("content-encoding", "").lower()
     inflater = None if encoding in ("", "identity") else _Inflater(encoding)
     body = bytearray()
@@ -34,14 +35,17 @@ async def read_body(request: Request, call: Call, plane: DataPlane) -> bytearray
         if message["type"] == "http.disconnect":
             raise asyncio.CancelledError
         chunk, more = message["body"], message["more_body"]
+        if not received and not inflater and chunk.startswith(_GZIP_START):  # A .gz file, sent as it is.
+            inflater = _Inflater("gzip")
         received += len(chunk)
-        plane.reserve(call, max(call.bytes, received))
+        plane.check_size(received)
+        plane.reserve(call, received)
         if inflater and chunk:
             await inflater.feed(chunk, body, call, plane)
         else:
             body += chunk
     if inflater and not inflater.stream.eof:
-        raise InvalidInputError(f"the {encoding} body is cut short")
+        raise InvalidInputError(f"the {inflater.encoding} body is cut short; {_SEND_AS_IS}")
     return body
 
 
@@ -63,8 +67,9 @@ class _Inflater:
             try:
                 piece = self.stream.decompress(chunk, _INFLATE_STEP)
             except isal_zlib.error:  # type: ignore[misc]
-                raise InvalidInputError(f"the body is not valid {self.encoding}") from None
-            plane.reserve(call, max(call.bytes, len(body) + len(piece)))
+                raise InvalidInputError(f"the body is not valid {self.encoding}; {_SEND_AS_IS}") from None
+            plane.check_size(len(body) + len(piece))
+            plane.reserve(call, len(body) + len(piece))
             body += piece
             chunk = self.stream.unused_data if self.stream.eof else self.stream.unconsumed_tail
             if more := bool(chunk) or (len(piece) == _INFLATE_STEP and not self.stream.eof):

@@ -29,6 +29,16 @@ class DecodedRequest(msgspec.Struct, gc=False):
     timeout: float | None = None
 
 
+class Instances(msgspec.Struct, gc=False):
+    """The rows of a v1 request, unread. Whether each is a measurement is for the pipeline to say."""
+
+    documents: Elements
+    lines: Sequence[int] = ()
+    """If the body was a file, the line that each row starts on."""
+    damage: str | None = None
+    """Why that file could not be read to its end."""
+
+
 class Reply(msgspec.Struct, gc=False):
     model_version: str
     outputs: Mapping[str, Output]

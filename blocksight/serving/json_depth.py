@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blocksight.core.errors import InvalidInputError
+from blocksight.core.json_text import blocks
 from blocksight.serving.inference import Buffer
 
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
-_BLOCK = 1 << 18
+_COUNTED_BELOW = 1 << 18
 
 
 def too_deep(limit: int) -> InvalidInputError:
@@ -21,7 +21,7 @@ def too_deep(limit: int) -> InvalidInputError:
 
 def check_depth(text: Buffer, data: Iterable[msgspec.Raw], limit: int) -> None:
     """Check valid JSON outside `data`: those parts are most of the bytes, and their shapes bound them."""
-    if len(text) < _BLOCK and _openings(bytes(text)) <= limit:
+    if len(text) < _COUNTED_BELOW and _openings(bytes(text)) <= limit:
         return
     view, position = memoryview(text), 0
     pieces = []
@@ -50,29 +50,24 @@ def _address(buffer: Buffer) -> int:
 
 
 def _depth(text: bytes) -> int:
-    marks = _without_escapes(text).translate(None, _NOT_STRUCTURE)
-    return max(int(depths.max()) for _, depths in _depths(marks))
+    return max(int(depths.max()) for _, depths in _depths(text))
 
 
 def blank_below(text: Buffer, depth: int) -> bytearray:
     """The text with spaces in place of all that is inside its containers below this depth."""
     outline = bytearray(text)
     characters, start = np.frombuffer(outline, np.uint8), 0
-    for steps, depths in _depths(_without_escapes(bytes(text))):
+    for steps, depths in _depths(text):
         characters[start : (start := start + len(steps))][depths - (steps > 0) > depth] = ord(" ")
     return outline
 
 
-def _without_escapes(text: bytes) -> bytes:
-    """Of the same length, and each quote that is left opens or closes a string."""
-    return text.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
-
-
-def _depths(text: bytes) -> Iterator[tuple[NDArray[np.int8], NDArray[np.int64]]]:
+def _depths(text: Buffer) -> Iterator[tuple[NDArray[np.int8], NDArray[np.int64]]]:
     """Block by block, how each byte changes the depth, and the depth after it."""
     depth = quotes = 0
-    for start in range(0, len(text), _BLOCK):
-        block = np.frombuffer(text[start : start + _BLOCK], np.uint8)
+    for part in blocks(text):
+        # Without its escapes, each quote opens or closes a string.
+        block = np.frombuffer(part.replace(b"\\\\", b"  ").replace(b'\\"', b"  "), np.uint8)
         quotes_so_far = quotes + np.cumsum(block == ord('"'))
         steps = _STEPS[block] * (quotes_so_far % 2 == 0)
         depths = depth + np.cumsum(steps)

@@ -1,7 +1,7 @@
 """The base of both services' KServe models."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from blocksight.serving import sdk
@@ -20,7 +20,10 @@ class ServedModel(sdk.Model):
     """A request that works, for the OpenAPI page."""
     example_instance: ClassVar[dict[str, Any] | None] = None
     """Set by a model whose hooks also take v1's `{"instances": [...]}`."""
+    tests: ClassVar[Mapping[str, type]] = {}
+    """The type of each OONI test that it reads, for the OpenAPI page."""
     default_bytes_in_flight: ClassVar[int]
+    least_bytes_a_row: ClassVar[int] = 0
     concurrent_grpc_reads: ClassVar[int]
     max_connection_age_seconds: ClassVar[int | None] = None
 

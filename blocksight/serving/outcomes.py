@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from blocksight.core import errors
 
-RETRY_AFTER_SECONDS = "1"
+RETRY_AFTER_SECONDS = 1
 
 
 class Outcome(NamedTuple):

@@ -1,8 +1,9 @@
-"""The REST API, as routes on the SDK's FastAPI app."""
+"""The REST API, as an ASGI app."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from blocksight.core.errors import BlocksightError, InvalidInputError
 from blocksight.serving import headers, openapi, outcomes, rest_codec
@@ -24,10 +26,18 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 # Most calls end sooner, and so never pay for the task that notices a closed connection.
 _WATCH_AFTER_SECONDS = 0.1
+_ERROR_HEADERS = {
+    outcomes.OVERLOADED: {"retry-after": str(outcomes.RETRY_AFTER_SECONDS)},
+    outcomes.UNAVAILABLE: {"retry-after": str(outcomes.RETRY_AFTER_SECONDS)},
+    outcomes.UNAUTHENTICATED: {"www-authenticate": "Bearer"},
+}
 
 
-def add_rest_api(app: FastAPI, plane: DataPlane) -> None:
+def rest_app(plane: DataPlane) -> ASGIApp:
+    """It takes the place of the SDK's, whose routes have no limits and let any caller unload the model."""
+    app = FastAPI(docs_url=None, redoc_url=None)
     api, model = RestApi(plane), plane.model
+    shortcuts: dict[str, ASGIApp] = {}
 
     def add(method: str, path: str, endpoint: Endpoint, summary: str, extra: dict[str, Any]) -> None:
         app.router.add_api_route(
@@ -39,6 +49,8 @@ def add_rest_api(app: FastAPI, plane: DataPlane) -> None:
             include_in_schema="{name}" not in path,
             route_class_override=_PlainRoute,
         )
+        if method == "POST" and "{" not in path:
+            shortcuts[path] = partial(_answer, endpoint)
 
     guarded = openapi.GUARDED if plane.settings.token_file else {}
     inference = openapi.operation(openapi.INFER_REQUEST, openapi.INFER_REPLY, model.example) | guarded
@@ -61,25 +73,30 @@ def add_rest_api(app: FastAPI, plane: DataPlane) -> None:
         add("GET", "/v1/models", api.model_names, "The model's name", guarded)
     add("GET", "/v2", api.server_metadata, "Server metadata", guarded)
     app.include_router(health_routes(model.metrics, plane.why_not_ready))
-    openapi.describe(app, f"blocksight {model.component}", plane.server_metadata["version"])
+    openapi.describe(app, f"blocksight {model.component}", plane.server_metadata["version"], model.tests)
     app.add_exception_handler(HTTPException, _no_route)
-    app.add_middleware(HttpMiddleware, draining=lambda: plane.draining)
+    return HttpMiddleware(app, shortcuts, plane)
 
 
 class _PlainRoute(APIRoute):
     """Gives its endpoint the bare request, since the body must be read within our limits."""
 
     def get_route_handler(self) -> Callable[[Request], Any]:
-        async def handle(request: Request) -> Response:
-            try:
-                response: Response = await self.endpoint(request)
-            except asyncio.CancelledError:
-                return Response(status_code=outcomes.CANCELLED.http_status)  # The caller has left.
-            except BlocksightError as error:
-                return _error_response(error)
-            return response
+        return partial(_respond, self.endpoint)
 
-        return handle
+
+async def _answer(endpoint: Endpoint, scope: Scope, receive: Receive, send: Send) -> None:
+    response = await _respond(endpoint, Request(scope, receive))
+    await response(scope, receive, send)
+
+
+async def _respond(endpoint: Endpoint, request: Request) -> Response:
+    try:
+        return await endpoint(request)
+    except asyncio.CancelledError:
+        return Response(status_code=outcomes.CANCELLED.http_status)  # The caller has left.
+    except BlocksightError as error:
+        return _error_response(error)
 
 
 class RestApi:
@@ -153,7 +170,7 @@ class RestApi:
 
 def _headers(request: Request) -> dict[str, str]:
     """A dictionary, since Starlette's `Headers` searches a list at each lookup."""
-    return dict(request.headers.items())
+    return {name.decode(): value.decode("latin-1") for name, value in request.scope["headers"]}
 
 
 @contextmanager
@@ -188,12 +205,8 @@ def _reply(call: Call, content: bytes, json_length: int | None = None) -> Respon
 
 def _error_response(error: BlocksightError) -> Response:
     outcome = outcomes.outcome_of(error)
-    response = JSONResponse({"error": str(error)}, outcome.http_status)
-    if outcome in (outcomes.OVERLOADED, outcomes.UNAVAILABLE):
-        response.headers["retry-after"] = outcomes.RETRY_AFTER_SECONDS
-    elif outcome is outcomes.UNAUTHENTICATED:
-        response.headers["www-authenticate"] = "Bearer"
-    return response
+    content = msgspec.json.encode({"error": str(error)})
+    return Response(content, outcome.http_status, _ERROR_HEADERS.get(outcome), "application/json")
 
 
 async def _no_route(request: Request, error: Exception) -> Response:

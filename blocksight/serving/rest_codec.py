@@ -11,7 +11,15 @@ from msgspec import Raw
 from blocksight.core import json_text
 from blocksight.core.errors import InvalidInputError
 from blocksight.serving import json_depth
-from blocksight.serving.contract import MAX_TENSORS, Contract, NotTensorsError, check_id, quoted
+from blocksight.serving.contract import (
+    MAX_ID_LENGTH,
+    MAX_TENSORS,
+    Contract,
+    Declared,
+    NotTensorsError,
+    check_id,
+    quoted,
+)
 from blocksight.serving.inference import Buffer, DecodedRequest, Output, Reply
 from blocksight.serving.json_data import read_data
 from blocksight.serving.tensors import describe, read_raw, write_raw
@@ -28,15 +36,15 @@ class _Parameters(msgspec.Struct, gc=False):
 
 
 class _Input(msgspec.Struct, gc=False):
-    name: str
-    datatype: str = ""
+    name: Raw
+    datatype: Raw = Raw(b'""')
     shape: Raw = Raw()
     parameters: _Parameters | None = None
     data: Raw = Raw()
 
 
 class _Output(msgspec.Struct, gc=False):
-    name: str
+    name: Raw
     parameters: _Parameters | None = None
 
 
@@ -52,11 +60,13 @@ _Inputs, _Outputs = _short_array(_Input), _short_array(_Output)
 class _Envelope(msgspec.Struct, gc=False):
     inputs: _Inputs  # type: ignore[valid-type]
     outputs: _Outputs | None = None  # type: ignore[valid-type]
-    id: str | None = None
+    id: Raw = Raw(b"null")
     parameters: _Parameters | None = None
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
+_TEXT: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
+_MAX_VALUE_BYTES = 12 * MAX_ID_LENGTH + 2  # An escaped character takes up to 12.
 _NO_PARAMETERS = _Parameters()
 _encode = msgspec.json.Encoder().encode
 
@@ -69,7 +79,9 @@ def decode_request(body: Buffer, json_length: int | None, contract: Contract) ->
     text, envelope = _decode_envelope(body if json_length == len(body) else body[:json_length], contract)
     inputs: list[_Input] = _items(envelope.inputs)
     json_depth.check_depth(text, (tensor.data for tensor in inputs if tensor.data), contract.max_json_depth)
-    declared = tuple([(tensor.name, tensor.datatype, _shape(tensor)) for tensor in inputs])
+    declared = tuple(
+        [_declared(_short(each.name), _short(each.datatype), _short(each.shape)) for each in inputs]
+    )
     signature, rows = contract.check(declared)
 
     values: dict[str, Any] = {}
@@ -90,17 +102,27 @@ def decode_request(body: Buffer, json_length: int | None, contract: Contract) ->
         values[name] = read_raw(name, datatype, rows, view[position : position + size])
         position += size
     if position != len(body):
-        raise InvalidInputError(f"{len(body) - position} trailing bytes follow input '{inputs[-1].name}'")
+        raise InvalidInputError(f"{len(body) - position} trailing bytes follow input '{declared[-1][0]}'")
 
     parameters = envelope.parameters or _NO_PARAMETERS
     requested: list[_Output] = _items(envelope.outputs) if envelope.outputs else []
-    outputs = signature.select_outputs([output.name for output in requested])
+    outputs = signature.select_outputs(
+        [_text(_short(output.name), "an output's name") for output in requested]
+    )
     binary = outputs if parameters.binary_data_output else ()
     if requested:
-        binary = [output.name for output in requested if _wants_binary(output, parameters)]
+        binary = [
+            name for name, each in zip(outputs, requested, strict=True) if _wants_binary(each, parameters)
+        ]
     timeout = parameters.timeout / 1e6 or None
     return DecodedRequest(
-        signature, rows, values, outputs, binary, check_id(envelope.id or ""), timeout=timeout
+        signature,
+        rows,
+        values,
+        outputs,
+        binary,
+        check_id(_text(_short(envelope.id), "the id")),
+        timeout=timeout,
     )
 
 
@@ -117,7 +139,9 @@ def _decode_envelope(text: Buffer, contract: Contract) -> tuple[Buffer, _Envelop
         kind = InvalidInputError if "`$.inputs[" in str(error) else NotTensorsError
         raise kind(f"the body is not a v2 inference request: {error}") from None
     except msgspec.DecodeError as error:
-        raise InvalidInputError(f"the body is not valid JSON: {error}") from None
+        raise InvalidInputError(
+            f"the body is not valid JSON: {json_text.by_line(error, bytes(text))}"
+        ) from None
     except RecursionError:
         raise json_depth.too_deep(contract.max_json_depth) from None
 
@@ -126,19 +150,30 @@ def _items(array: msgspec.Struct) -> list[Any]:
     return list(filter(None, msgspec.structs.astuple(array)))
 
 
-def _shape(tensor: _Input) -> tuple[int, ...]:
-    shape = _parse_shape(bytes(tensor.shape)) if len(tensor.shape) <= 256 else None
-    if shape is None:
-        raise InvalidInputError(f"input {quoted(tensor.name)} needs a shape of [rows] or [rows, 1]")
-    return shape
+def _short(value: Raw) -> bytes:
+    """The decoder would make a string of any length, at up to four times its size."""
+    if len(value) > _MAX_VALUE_BYTES:
+        raise InvalidInputError(f"the id, a name or a shape is longer than {MAX_ID_LENGTH} characters")
+    return bytes(value)
 
 
-@lru_cache(maxsize=1024)
-def _parse_shape(text: bytes) -> tuple[int, ...] | None:
+def _text(value: bytes, what: str) -> str:
     try:
-        return msgspec.json.decode(text, type=tuple[int, ...])
+        return _TEXT.decode(value) or ""
+    except UnicodeDecodeError:
+        return _text(json_text.repair(value), what)
+    except msgspec.DecodeError:
+        raise InvalidInputError(f"{what} must be a string") from None
+
+
+@lru_cache(maxsize=512)
+def _declared(name: bytes, datatype: bytes, shape: bytes) -> Declared:
+    text = _text(name, "an input's name")
+    try:
+        sizes = msgspec.json.decode(shape, type=tuple[int, ...])
     except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
+        raise InvalidInputError(f"input {quoted(text)} needs a shape of [rows] or [rows, 1]") from None
+    return text, _text(datatype, f"the datatype of input {quoted(text)}"), sizes[:8]
 
 
 def _wants_binary(output: _Output, request_parameters: _Parameters) -> bool:

@@ -11,7 +11,6 @@ try:
     from kserve import InferInput, InferOutput, InferRequest, InferResponse, Model, ModelServer
     from kserve.metrics import EXPLAIN_HIST_TIME, POST_HIST_TIME, PRE_HIST_TIME, PREDICT_HIST_TIME
     from kserve.model import InferenceVerb
-    from kserve.model_server import app
     from kserve.protocol.infer_type import RequestedOutput
 finally:
     sys.argv[1:] = _arguments
@@ -30,16 +29,10 @@ __all__ = [
     "Model",
     "ModelServer",
     "RequestedOutput",
-    "app",
 ]
 
 
 def uvicorn_server(server: ModelServer) -> uvicorn.Server:
-    """It exists once `start` has begun. The SDK has no other way to set its address, or to stop it."""
+    """It exists once `start` has begun. The SDK has no other way to configure it, or to stop it."""
     found: uvicorn.Server = server._rest_server._server
     return found
-
-
-def omit_stock_routes(server: ModelServer) -> None:
-    """They have no limits, and let any caller unload the model. The SDK has no switch for them."""
-    server._rest_server.create_application = lambda: None

@@ -13,7 +13,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
-import uvloop
 
 from blocksight.core.errors import InvalidInputError
 from blocksight.serving import allocator, sdk
@@ -21,7 +20,7 @@ from blocksight.serving.data_plane import DataPlane
 from blocksight.serving.grpc_service import start_grpc_server
 from blocksight.serving.idle_connections import close_idle_connections
 from blocksight.serving.model import ServedModel
-from blocksight.serving.rest import add_rest_api
+from blocksight.serving.rest import rest_app
 from blocksight.serving.settings import ServerSettings
 
 logger = logging.getLogger(__name__)
@@ -51,18 +50,15 @@ class InferenceServer(sdk.ModelServer):
         """Serve the one model until a signal. The SDK's `start` would refuse a model that is not ready."""
         (model,) = models
         self.register_model(model)
-        self.dataplane = DataPlane(model, self.settings)
-        add_rest_api(sdk.app, self.dataplane)
+        self._plane = DataPlane(model, self.settings)
         self.servers.append(self._run(model))
         super().start([])
 
     def setup_event_loop(self) -> None:
         """The SDK calls this after it has made its REST server, and before it runs it."""
-        asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
-        sdk.omit_stock_routes(self)
-        rest = sdk.uvicorn_server(self)
-        rest.handle_exit = lambda sig, frame: self.stop(sig)  # type: ignore[method-assign]
-        config = rest.config
+        # The loop stays asyncio's. uvloop accepts one connection a pass, so in a flood probes never get in.
+        config = sdk.uvicorn_server(self).config
+        config.app = rest_app(self._plane)
         config.host = "" if self._address == "::" else self._address  # Empty is IPv6 and IPv4.
         # httptools is faster, but bounds no header, and loses the body of a request with `Upgrade: h2c`.
         config.http, config.ws, config.lifespan = "h11", "none", "off"
@@ -74,13 +70,15 @@ class InferenceServer(sdk.ModelServer):
 
     def stop(self, sig: int) -> None:
         """Begin the drain. Ctrl-C, or a second signal, skips the wait for load balancers."""
-        self._hurry = sig == signal.SIGINT or self.dataplane.draining
-        self.dataplane.draining = True
+        self._hurry = sig == signal.SIGINT or self._plane.draining
+        self._plane.draining = True
         with suppress(RuntimeError):  # The loop has not begun, or has ended.
             asyncio.get_running_loop().call_soon_threadsafe(self._stop_asked.set)
 
     async def _run(self, model: ServedModel) -> None:
-        plane, rest = self.dataplane, sdk.uvicorn_server(self)
+        plane, rest = self._plane, sdk.uvicorn_server(self)
+        await asyncio.sleep(0)  # uvicorn takes the signals as it starts, and would stop without a drain.
+        self.register_signal_handler()
         grpc_server = await start_grpc_server(plane, self._address)
         engine = asyncio.create_task(model.start_engine())
         idle_watch = asyncio.create_task(close_idle_connections(rest))
@@ -114,7 +112,7 @@ class InferenceServer(sdk.ModelServer):
 
     async def _drain(self) -> float:
         """Return what is left of the grace period."""
-        plane = self.dataplane
+        plane = self._plane
         plane.draining = True
         logger.info("Draining", extra={"requests_in_flight": len(plane.calls)})
         await _until(lambda: self._hurry, self.settings.drain_delay_seconds)

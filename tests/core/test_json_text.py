@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blocksight.core.json_text import repair
+from blocksight.core.json_text import blocks, repair, shorten
 
 AWKWARD = ["NaN", "-Infinity", '"', "\\", ",", "\ud83d", "\ude00", "\\ud800", "😀", "é", "a"]
 strings = st.lists(st.sampled_from(AWKWARD), max_size=6).map("".join)
@@ -50,3 +50,20 @@ def test_memory_is_little_more_than_the_result(unit):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1.5 * len(text) + 8_000_000
+
+
+@pytest.mark.parametrize("unit", [b"\xff", b"\\\\", b" "])
+def test_a_large_text_hardly_grows_and_is_never_one_block(unit):
+    text = b'"a' + unit * 12_000_000 + b'"'
+    assert len(repair(text)) < len(text) + 5_000_000
+    assert max(map(len, blocks(text))) < 70_000
+
+
+@settings(derandomize=True, deadline=None)
+@given(strings.filter(bool), st.booleans())
+def test_a_shortened_text_is_json_with_the_start_of_each_long_string(unit, escaped):
+    long = strict(unit) * (200_000 // len(unit))
+    text = json.dumps(["a  b", long, ""], ensure_ascii=escaped, indent=100).encode()
+    first, cut, last = json.loads(shorten(text, 65536, 70_000))
+    assert (first, last) == ("a  b", "") and cut and long.startswith(cut)
+    assert shorten(text, 65536, 60_000) == b""

@@ -42,6 +42,15 @@ def test_inference_needs_the_token(guarded, protocol):
         assert TOKEN not in service.logs()
 
 
+@pytest.mark.parametrize("protocol", v2.PROTOCOLS)
+def test_a_missing_and_a_wrong_token_read_differently(guarded, protocol):
+    def error(headers):
+        return v2.infer(guarded[1], protocol, v2.features(), headers=headers).error
+
+    assert "no token" in error({}) and "no token" in error({"authorization": "Bearer"})
+    assert "is wrong" in error({"authorization": "Bearer guess"})
+
+
 @pytest.mark.parametrize("verb", ["predict", "explain"])
 def test_v1_needs_the_token(guarded, verb):
     path = f"/v1/models/{v2.MODEL}:{verb}"

@@ -18,19 +18,21 @@ for model in (Predictor, Transformer):
         ours, stock = (list(inspect.signature(getattr(kind, hook)).parameters) for kind in (model, sdk.Model))
         assert ours == stock, (model, hook)
 
+async def app(scope, receive, send): ...
+
 class Server(sdk.ModelServer):
     def setup_event_loop(self):
-        sdk.omit_stock_routes(self)
         rest = sdk.uvicorn_server(self)
         assert isinstance(rest, uvicorn.Server) and not rest.config.loaded
-        rest.config.host = "127.0.0.1"
+        rest.config.host, rest.config.app = "127.0.0.1", app
+        rest.config.lifespan, rest.config.proxy_headers = "off", False
         self.servers.append(self.check(rest))
 
     async def check(self, rest):
         while not rest.started:
             await asyncio.sleep(0.01)
         assert rest.servers[0].sockets[0].getsockname()[0] == "127.0.0.1"
-        assert [route.path for route in sdk.app.routes] == ["/openapi.json"] and not sdk.app.user_middleware
+        assert rest.config.loaded_app is app
         rest.should_exit = True
         print("checked")
 
@@ -45,5 +47,6 @@ def test_the_sdk_still_has_the_hooks_and_protected_names_that_we_use():
 
 def test_no_other_file_uses_a_protected_name_of_the_sdk_or_of_grpc():
     protected = re.compile(r"\._rest_server|\._grpc_server|\._raw_data|grpc\._")
-    sources = Path(__file__).parents[2].glob("*/blocksight*/**/*.py")
+    root = Path(__file__).parents[2]
+    sources = [*root.glob("blocksight/**/*.py"), *root.glob("*/blocksight_*/**/*.py")]
     assert [path.name for path in sources if protected.search(path.read_text())] == ["sdk.py"]

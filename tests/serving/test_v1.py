@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blocksight.core.errors import InvalidInputError, UnavailableError
-from blocksight.serving import json_depth
+from blocksight.serving.settings import ServerSettings
 from blocksight.serving.v1_codec import decode_instances
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
@@ -25,6 +25,9 @@ from support import v2
 PREDICT, EXPLAIN = (f"/v1/models/{v2.MODEL}:{verb}" for verb in ("predict", "explain"))
 NETWORK = {"probe_network_name": "Réseau", "resolver_asn": "AS64501"}
 ROW = json.dumps(json.loads(EXAMPLE_MEASUREMENT) | NETWORK, ensure_ascii=False)
+PRETTY = json.dumps(json.loads(ROW), indent=1)
+INPUT_LINE = PRETTY.partition('"input"')[0].count("\n") + 1
+LIMITS = ServerSettings(max_rows=5)
 DEEP = '{"test_keys": ' + "[" * 100_000 + "]" * 100_000 + "}"
 JSON = st.recursive(
     st.none() | st.integers() | st.text('[]{}",\\é'),
@@ -61,14 +64,37 @@ def test_every_route_and_protocol_gives_the_same_whole_result(transformer):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
-    "body", [ROW, instances(ROW), instances(json.dumps(ROW))], ids=["bare", "list", "text"]
+    "body",
+    [ROW, PRETTY, f"[{PRETTY}]", f"\r\n{ROW}\r\n", instances(ROW), instances(json.dumps(ROW))],
+    ids=["bare", "pretty", "array", "line", "list", "text"],
 )
 def test_a_body_is_read_however_it_was_saved(front, body, encoding):
     expected = post(front, PREDICT, ROW)
     assert post(front, PREDICT, body.encode(encoding)) == expected
-    assert (
-        post(front, PREDICT, gzip.compress(body.encode(encoding)), {"Content-Encoding": "gzip"}) == expected
-    )
+    for headers in ({"Content-Encoding": "gzip"}, {}):
+        assert post(front, PREDICT, gzip.compress(body.encode(encoding)), headers) == expected
+
+
+@pytest.mark.parametrize("cut", range(3))
+def test_a_cut_line_is_one_error_row_that_names_its_line(front, cut):
+    lines = [ROW[:-40] if number == cut else ROW for number in range(3)]
+    status, reply = post(front, PREDICT, "\r\n".join(lines))
+    error = reply["predictions"].pop(cut)
+    assert status == 200 and [row["verdict"] for row in reply["predictions"]] == ["blocked"] * 2
+    assert error["verdict"] == "error" and f"line {cut + 1}" in error["reason"].lower()
+
+
+def test_a_gzip_file_that_curl_has_changed_gets_advice(front):
+    answer = v2.send_rest(front, gzip.compress(ROW.encode())[:-20], path=PREDICT)
+    assert answer.status == 400 and "--data-binary" in answer.error
+
+
+def test_a_row_past_the_limit_is_read_if_a_page_is_what_makes_it_large(front):
+    page = json.dumps({"body": "é\\" * 3_000_000})
+    with_page, with_numbers = (f'{ROW[:-1]}, "extra": {x}}}' for x in (page, f"[{'1234567,' * 2_200_000}0]"))
+    first, second = post(front, PREDICT, instances(with_page, with_numbers))[1]["predictions"]
+    assert first == post(front, PREDICT, ROW)[1]["predictions"][0]
+    assert second["verdict"] == "error" and "16 MiB" in second["reason"]
 
 
 @pytest.mark.parametrize("path", [PREDICT, EXPLAIN])
@@ -89,16 +115,20 @@ def test_one_bad_row_spares_its_batch(front, path, bad):
 @pytest.mark.parametrize(
     ("body", "status", "advice"),
     [
-        ("", 400, "not valid JSON"),
-        (f"{ROW}\n{ROW}", 400, '{"instances"'),
-        (f"[{ROW}]", 400, '{"instances"'),
+        ("", 400, "empty"),
+        ("PK\x03\x04", 400, "nor JSON in gzip"),
+        (" https://explorer.ooni.org/m/20241107\n", 400, "download the measurement's JSON"),
+        (PRETTY.replace('"input"', "input"), 400, f"at line {INPUT_LINE};"),
+        (instances(PRETTY.replace('"input"', "input")), 400, f"at line {INPUT_LINE}, column 2;"),
+        (instances(ROW, "\n" + ROW)[:-9], 400, "ends too soon at line 2"),
+        ("{}\n" * 10_001, 413, "10000"),
         ('{"instances": {}}', 400, "instances"),
         ('{"instance": []}', 400, "neither"),
         ('{"inputs": []}', 400, "/infer"),
         ("[" * 100_000, 400, "instances"),
         (instances(*["0"] * 10_001), 413, "10000"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_wrong_body_gets_advice(front, body, status, advice):
     answer = v2.send_rest(front, body.encode(), path=PREDICT)
@@ -190,16 +220,15 @@ def test_an_explanation_comes_from_one_model_in_requests_that_fit():
 def test_rows_come_out_as_they_went_in_beside_one_that_is_too_deep(rows, position):
     texts = [json.dumps(row) for row in rows]
     texts.insert(position, "[" * 5000 + "]" * 5000)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_depth, "_BLOCK", 1001)
-        assert [bytes(row).decode() for row in decode_instances(instances(*texts).encode(), 5)] == texts
+    body = bytearray(b" " * (65536 - 20 * position) + instances(*texts).encode())
+    assert [bytes(row).decode() for row in decode_instances(body, LIMITS).documents] == texts
 
 
 @given(st.integers(0, 60), st.binary(max_size=4))
 def test_a_damaged_body_is_read_or_refused(place, junk):
     body = instances('{"a": [1, "b\\""]}', "null", '"c"').encode()
     try:
-        rows = decode_instances(bytearray(body[:place] + junk + body[place + 1 :]), 5)
+        rows = decode_instances(bytearray(body[:place] + junk + body[place + 1 :]), LIMITS).documents
     except InvalidInputError as error:
         assert "instances" in str(error)
     else:

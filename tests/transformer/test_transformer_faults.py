@@ -1,6 +1,5 @@
 """The transformer's examining thread, and its history store when that fails."""
 
-import asyncio
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from blocksight_transformer.examiner import Examiner
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
-from blocksight_transformer.pipeline import Pipeline
 from support import services, v2
 from support.polling import wait_until
 
@@ -32,15 +29,6 @@ def dated(day, report="r"):
 
 def features_of(service, document):
     return v2.infer(service, "grpc", v2.measurements(document), outputs=["features"]).outputs["features"][0]
-
-
-def test_the_thread_reads_as_the_pipeline_does():
-    sizes = [9_000_000, *[0] * 450, 4_000_000, 4_000_000, 0]
-    documents = [*(dated(1, str(number)) + b" " * size for number, size in enumerate(sizes)), b""]
-    with closing(Examiner(Pipeline())) as examiner:
-        for describe in (False, True):
-            rows = asyncio.run(examiner.examine(documents, describe))
-            assert repr(rows) == repr(Pipeline().examine(documents, describe))
 
 
 def test_the_controllers_workers_flag_starts_no_process(predictor):

@@ -1,8 +1,8 @@
 """The transformer as a KServe model: the pipeline's stages, with the predictor as their runner."""
 
-import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import msgspec
@@ -14,13 +14,13 @@ from blocksight.core.schema import STATUS_FEATURE, Tensors, to_matrix
 from blocksight.core.scores import no_scores
 from blocksight.serving.call import current_call
 from blocksight.serving.contract import FEATURES, MEASUREMENT_INPUT, MEASUREMENTS, RESULT_OUTPUT
-from blocksight.serving.inference import Elements, Output
+from blocksight.serving.inference import Instances, Output
 from blocksight.serving.metrics import VerdictMetrics
 from blocksight.serving.model import ServedModel
 from blocksight.serving.payloads import input_tensors, to_infer_response
 from blocksight.serving.sdk import InferRequest, InferResponse
 from blocksight.serving.settings import MIB
-from blocksight_transformer.examiner import Examiner
+from blocksight_transformer.examiner import examine_request
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.explain.explanation import Explanation
 from blocksight_transformer.pipeline import Batch, Pipeline
@@ -57,12 +57,12 @@ class Transformer(ServedModel):
     }
     example_instance = json.loads(EXAMPLE_MEASUREMENT)
     default_bytes_in_flight = 96 * MIB
-    concurrent_grpc_reads = 2
+    least_bytes_a_row = 4096
+    concurrent_grpc_reads = 1
 
     def __init__(self, name: str, pipeline: Pipeline, predictor: PredictorClient, max_rows: int) -> None:
         super().__init__(name)
         self._pipeline = pipeline
-        self._examiner = Examiner(pipeline)
         self._predictor = predictor
         self._max_rows = max_rows
         self._history_threads = ThreadPoolExecutor(_HISTORY_THREADS, "history")
@@ -74,7 +74,6 @@ class Transformer(ServedModel):
 
     def stop(self) -> None:
         super().stop()
-        self._examiner.close()
         self._history_threads.shutdown(cancel_futures=True)
 
     def _note_predictor(self) -> None:
@@ -97,18 +96,17 @@ class Transformer(ServedModel):
         if isinstance(payload, dict):
             batch = await self._read(payload.pop("instances"))
         elif payload.inputs[0].name == MEASUREMENT_INPUT:
-            batch = await self._read(payload.inputs.pop().data)
+            batch = await self._read(Instances(payload.inputs.pop().data))
         else:
             return _Prepared(payload, input_tensors(payload))
         return _Prepared(payload, batch)
 
-    async def _read(self, documents: Elements) -> Batch:
+    async def _read(self, instances: Instances) -> Batch:
         call = current_call()
-        rows = await self._examiner.examine(documents, describe=call.explaining)
-        del documents
+        rows = await call.in_thread(partial(examine_request, instances, self._pipeline, call))
+        del instances
         call.lap("examine")
-        loop = asyncio.get_running_loop()
-        batch = await loop.run_in_executor(self._history_threads, self._pipeline.featurize, rows)
+        batch = await call.in_thread(partial(self._pipeline.featurize, rows), self._history_threads)
         self._verdicts.history_failures.inc(batch.history_failed)
         call.lap("history")
         return batch
