@@ -1,6 +1,6 @@
-"""The work that any process can do: from a file, or a batch of its entries, to small rows."""
+"""The task that any process on any machine can do: from a file, or a batch of its entries, to small rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from blocksight.bulk.events import BadRow, Event, FileEnd
 from blocksight.core.files.entry import Entry
@@ -25,7 +25,7 @@ def examine_items(items: Iterable[Item | FileEnd], pipeline: Pipeline) -> Iterat
         yield row
 
 
-def run_task(task: Task, pipeline: Pipeline) -> list[Event]:
+def run_task(task: Task, pipeline: Pipeline, on_bytes: Callable[[int], object] | None = None) -> list[Event]:
     if isinstance(task, Source):
-        return [*examine_items(read_source(task), pipeline), FileEnd()]
+        return [*examine_items(read_source(task, on_bytes), pipeline), FileEnd()]
     return list(examine_items(task, pipeline))

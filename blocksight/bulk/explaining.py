@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from blocksight.bulk.events import RunStats
 from blocksight.bulk.local import BATCH_ROWS, LocalEngine
-from blocksight.bulk.run import RunStats
 from blocksight.core.batches import batched
 from blocksight.core.files import Entry
 from blocksight.core.files.reader import read_source

@@ -1,8 +1,10 @@
 """Examines on every core, then consults history and scores in order in this process."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import cast
@@ -12,7 +14,7 @@ from blocksight.bulk.examining import Task, examine_items, run_task
 from blocksight.bulk.pool import ProcessPool
 from blocksight.core.batches import batched, batched_by_size
 from blocksight.core.cpus import usable_cpus
-from blocksight.core.errors import InvalidInputError
+from blocksight.core.errors import InvalidInputError, UnavailableError
 from blocksight.core.files.entry import Entry
 from blocksight.core.files.reader import read_source
 from blocksight.core.files.sources import Source
@@ -30,12 +32,16 @@ from blocksight_transformer.pipeline import Pipeline
 BATCH_ROWS = 1000
 
 # A whole file's rows are held at once, without their bodies.
-_WHOLE_FILE_BYTES = 32 * 1024 * 1024
-_TASK_ROWS, _TASK_BYTES = 250, 1024 * 1024
+_WHOLE_FILE_BYTES = 256 * 1024 * 1024
+_TASK_ROWS, _TASK_BYTES = 1000, 4 * 1024 * 1024
 _BYTES_WORTH_A_POOL = 8 * 1024 * 1024
+# Results are taken in order, so the others need work enough to outlast the slowest task.
+_TASKS_PER_CORE = 3
 
 
 class LocalEngine:
+    is_cluster = False
+
     def __init__(
         self,
         model: Path | None,
@@ -50,25 +56,28 @@ class LocalEngine:
         judges = load_fingerprints(fingerprints), load_page_model(page_model)
         self.pipeline = Pipeline(open_history(history), *judges)
         self.stamp = f"local {[judge and judge.version for judge in judges]}"
-        self._jobs = jobs or usable_cpus()
-        self._pool = ProcessPool(self._jobs, self.pipeline, fingerprints)
-        # Each waits for one task. With two for each process, none waits to be handed its next.
-        self._threads = ThreadPoolExecutor(2 * self._jobs, "blocksight")
+        self.cores = jobs or usable_cpus()
+        self._history_name = history
+        # This process takes tasks too: it has started already, and its rows cross no pipe.
+        self._pool = ProcessPool(self.cores - 1, self.pipeline)
+        self._own_core = threading.Lock()
+        self._threads = ThreadPoolExecutor(self.cores, "blocksight")
+        self._closed = False
 
     def read(
         self, sources: Iterable[Source], count: int, on_bytes: Callable[[int], object]
     ) -> Iterator[Event]:
-        if self._jobs == 1:
+        if self.cores == 1:
             for source in sources:
                 yield from examine_items(read_source(source, on_bytes), self.pipeline)
                 yield FileEnd()
             return
         running: deque[tuple[Future[list[Event]], int]] = deque()
         total = 0
-        for task, size in _tasks(sources, count >= self._jobs, on_bytes):
+        for task, size in _tasks(sources, count >= self.cores, on_bytes):
             total += size
             running.append((self._start(task, total), size if isinstance(task, Source) else 0))
-            while running and (running[0][0].done() or len(running) > 2 * self._jobs):
+            while running and (running[0][0].done() or len(running) > _TASKS_PER_CORE * self.cores):
                 yield from _collect(*running.popleft(), on_bytes)
         while running:
             yield from _collect(*running.popleft(), on_bytes)
@@ -84,7 +93,22 @@ class LocalEngine:
         batch = self.pipeline.featurize(rows)
         return self.pipeline.conclude(batch, batch.score(self.runner.run)).results, batch.features
 
+    @contextmanager
+    def holding_history_in(self, path: Path) -> Iterator[None]:
+        """In place of `memory`, a file that keeps what was recorded before each `commit`."""
+        before = self.pipeline.history
+        if self._history_name != "memory" or not (held := open_history(str(path), held=True)):
+            yield
+            return
+        self.pipeline.history = held
+        try:
+            yield
+        finally:
+            self.pipeline.history = before
+            held.close()
+
     def close(self) -> None:
+        self._closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._pool.close()
         self._threads.shutdown()  # Their tasks have just failed, so this is no wait.
@@ -96,7 +120,19 @@ class LocalEngine:
             future: Future[list[Event]] = Future()
             future.set_result(run_task(task, self.pipeline))
             return future
-        return self._threads.submit(self._pool.run, run_task, task)
+        return self._threads.submit(self._run, task)
+
+    def _run(self, task: Task) -> list[Event]:
+        if not self._own_core.acquire(blocking=False):
+            return self._pool.run(run_task, task)
+        try:
+            return run_task(task, self.pipeline, self._stop_if_closed)
+        finally:
+            self._own_core.release()
+
+    def _stop_if_closed(self, _: int) -> None:
+        if self._closed:
+            raise UnavailableError("the run has ended")
 
 
 def _tasks(

@@ -10,19 +10,15 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager
 from multiprocessing import resource_tracker
-from pathlib import Path
 from typing import TypeVar
 
 import loky
 from loky.process_executor import ShutdownExecutorError
 
-from blocksight.core.errors import InvalidInputError, UnavailableError
+from blocksight.core.errors import UnavailableError
 from blocksight.core.logs import configure_logging
-from blocksight_transformer.fingerprints import load_fingerprints
-from blocksight_transformer.pages.model import PageModel
 from blocksight_transformer.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
@@ -37,21 +33,16 @@ _STOPPED = "the worker processes have been stopped"
 # Without it a child imports from the working folder, where a user's `signal.py` would shadow Python's.
 _SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
-_page_model: PageModel | None = None  # A worker's. At 1 MB, it is too large to send with each task.
-
-
-class FingerprintsChangedError(InvalidInputError):
-    """A worker cannot load the fingerprints that its parent started with."""
+_pipeline: Pipeline  # A worker's. Its models are too large to send with each task.
 
 
 class ProcessPool:
     """The processes start with the first task. Threads can share a pool."""
 
-    def __init__(self, size: int, pipeline: Pipeline, fingerprints_folder: Path | None) -> None:
+    def __init__(self, size: int, pipeline: Pipeline) -> None:
         """Each process gets a pipeline like `pipeline`, without its history."""
         self._size = size
-        self._page_model, fingerprints = pipeline.page_model, pipeline.fingerprints
-        self._fingerprints = (fingerprints_folder, fingerprints.version if fingerprints else None)
+        self._pipeline = Pipeline(None, pipeline.fingerprints, pipeline.page_model)
         self._lock = threading.Lock()
         self._executor: loky.ProcessPoolExecutor | None = None
         self._closed = False
@@ -62,7 +53,7 @@ class ProcessPool:
             executor = self._running()
             try:
                 with _stop_signals_blocked():  # Any submission may start a process, which inherits the mask.
-                    future = executor.submit(_call, function, task, *self._fingerprints)
+                    future = executor.submit(_call, function, task)
                 output: OutputT = future.result()
             except loky.BrokenProcessPool:
                 self._discard(executor)
@@ -84,7 +75,7 @@ class ProcessPool:
             if self._closed:
                 raise UnavailableError(_STOPPED)
             if self._executor is None:
-                self._executor = _start_executor(self._size, self._page_model)
+                self._executor = _start_executor(self._size, self._pipeline)
             return self._executor
 
     def _discard(self, broken: loky.ProcessPoolExecutor) -> None:
@@ -94,14 +85,14 @@ class ProcessPool:
                 self._executor = None
 
 
-def _start_executor(size: int, page_model: PageModel | None) -> loky.ProcessPoolExecutor:
+def _start_executor(size: int, pipeline: Pipeline) -> loky.ProcessPoolExecutor:
     # The library's resource trackers start here. They take no `env` of their own.
     added = _SAFE_PATH.keys() - os.environ.keys()
     os.environ.update({name: _SAFE_PATH[name] for name in added})
     try:
         resource_tracker.ensure_running()  # Started later, it would unblock the stop signals.
         return loky.ProcessPoolExecutor(
-            size, initializer=_prepare, initargs=(os.getpid(), page_model), env=_SAFE_PATH
+            size, initializer=_prepare, initargs=(os.getpid(), pipeline), env=_SAFE_PATH
         )
     finally:
         for name in added:
@@ -117,9 +108,9 @@ def _stop_signals_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _prepare(parent: int, page_model: PageModel | None) -> None:
-    global _page_model
-    _page_model = page_model
+def _prepare(parent: int, pipeline: Pipeline) -> None:
+    global _pipeline
+    _pipeline = pipeline
     configure_logging()
     gc.freeze()
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
@@ -132,19 +123,5 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _call(
-    function: Callable[[TaskT, Pipeline], OutputT],
-    task: TaskT,
-    folder: Path | None,
-    version: str | None,
-) -> OutputT:
-    return function(task, _load_once(folder, version))
-
-
-@cache
-def _load_once(folder: Path | None, version: str | None) -> Pipeline:
-    with suppress(InvalidInputError):
-        fingerprints = load_fingerprints(folder)
-        if fingerprints is None or fingerprints.version == version:
-            return Pipeline(None, fingerprints, _page_model)
-    raise FingerprintsChangedError(f"the fingerprints in {folder} changed during the run: run it again")
+def _call(function: Callable[[TaskT, Pipeline], OutputT], task: TaskT) -> OutputT:
+    return function(task, _pipeline)

@@ -24,6 +24,8 @@ _PAUSES_SECONDS = (0.5, 1, 2, 4, 8, 15, 30)
 
 
 class _RemoteEngine:
+    cores, is_cluster = 1, False
+
     def _classify(self, documents: Iterable[bytes]) -> Iterator[Result]:
         raise NotImplementedError
 

@@ -1,9 +1,10 @@
 """`blocksight classify`"""
 
+import os
 import signal
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ import typer
 
 from blocksight.cli.engine import (
     BrokerOption,
+    ClusterOption,
     JobsOption,
     S3EndpointOption,
     ServerOption,
@@ -43,9 +45,17 @@ def classify(
         typer.Argument(metavar="PATH", help="Files, folders, or - for standard input.", show_default=False),
     ] = None,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write a .jsonl, .csv or .parquet file."),
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE|DIR/",
+            help="Write a .jsonl, .csv or .parquet file; or, with the slash, add to a Parquet dataset.",
+        ),
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry_run", help="Only count the files and bytes, and estimate the time.")
+    ] = False,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show each row hop by hop, and what moved its score.")
     ] = False,
@@ -53,7 +63,7 @@ def classify(
         Path | None,
         typer.Option(metavar="DIR", help="Save the archive's files here, and read them from here next time."),
     ] = None,
-    country: Annotated[list[str] | None, _selecting("CC", "A country's code; repeatable.")] = None,
+    country: Annotated[list[str] | None, _selecting("CC", "A country's code, or all; repeatable.")] = None,
     since: Annotated[str | None, _selecting("YYYY-MM-DD", "The first day, in UTC.")] = None,
     until: Annotated[str | None, _selecting("YYYY-MM-DD", "The first day left out.")] = None,
     domain: Annotated[
@@ -72,6 +82,7 @@ def classify(
     server: ServerOption = None,
     token_file: TokenFileOption = None,
     broker: BrokerOption = None,
+    cluster: ClusterOption = None,
     s3_endpoint: S3EndpointOption = None,
 ) -> None:
     """Classify measurements from files, or from OONI's archive.
@@ -82,10 +93,12 @@ def classify(
 
     Exits 1 if a file is missing, cut or corrupt; an unreadable row is only an 'error' line.
     """
-    from blocksight.bulk.run import RunStats, classify_sources
+    from blocksight.bulk.events import RunStats
+    from blocksight.bulk.job import FileJob, Job
+    from blocksight.bulk.origin import command_line, describe_run
+    from blocksight.bulk.run import classify_job
     from blocksight.cli.output import display
-    from blocksight.cli.output.delivery import deliver, print_explanations
-    from blocksight.cli.output.origin import describe_run
+    from blocksight.cli.output.delivery import deliver, print_estimate, print_explanations
     from blocksight.core.files.sources import find_sources
     from blocksight.core.results.write import without_output, writer_for
     from blocksight.core.selection import Selection
@@ -93,27 +106,32 @@ def classify(
     from blocksight_transformer.nettests import nettests
 
     started = time.monotonic()
+    target = None if output is None else Path(output)
+    dataset = target if output and output.endswith(("/", os.sep)) else None
     try:
         selection = Selection.parse(
             country, domain, asn, since, until, verdict=verdict, test=test, known_tests=nettests()
         )
-        if output is not None:
-            writer_for(output)
     except InvalidInputError as error:
         context.fail(str(error))
+    try:
+        if target and not dataset:
+            writer_for(target)
+    except InvalidInputError as error:
+        context.fail(f"{error}, or in / for a dataset")
     if not paths and not (country and since):
         context.fail("Name files, folders or -, or give --country and --since to read OONI's archive.")
     if paths and keep is not None:
         context.fail("--keep saves the archive's files, so it goes with no PATH.")
-    if explain and ((output, server, broker) != (None, None, None) or not paths):
-        context.fail("--explain needs a PATH, and goes with none of --output, --server and --broker.")
+    if explain and ((output, server, broker, cluster) != (None,) * 4 or dry_run or not paths):
+        context.fail("--explain needs a PATH, and goes with none of --output, --dry_run and other machines.")
     # Leave as on Ctrl-C, so that no scratch file or worker stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
-    sources = without_output(find_sources(paths or []), output)
+    sources = without_output(find_sources(paths or []), target)
     stats, errors = RunStats(), open_console(stderr=True)
-    urls = (server, broker, s3_endpoint, history if "://" in history else None)
-    origin = describe_run(paths or [], selection, urls)
+    urls = (server, broker, cluster, s3_endpoint, history if "://" in history else None)
+    origin = describe_run(paths or [], selection, command_line(urls))
     engine = open_engine(
         context,
         model=model,
@@ -124,23 +142,34 @@ def classify(
         server=server,
         token_file=token_file,
         broker=broker,
+        cluster=cluster,
     )
 
-    shows_progress = not explain and (output is not None or not sys.stdout.isatty())
+    def open_job() -> AbstractContextManager[Job]:
+        if paths:
+            return nullcontext(FileJob(sources, selection))
+        from blocksight.bulk.archive.stream import open_archive
+
+        return open_archive(selection, s3_endpoint, None if dry_run and keep and not keep.exists() else keep)
+
+    shows_progress = not (explain or dry_run) and (output is not None or not sys.stdout.isatty())
     with suppress(ReaderGoneError):
-        with closing(engine), display.progress_bar(stats, errors, shows_progress):
+        with closing(engine), display.progress_bar(stats, errors, shows_progress), open_job() as job:
+            if dry_run:
+                print_estimate(job, dataset, engine.cores)
+                return
             if explain:
                 from blocksight.bulk.explaining import explain_sources
                 from blocksight.bulk.local import LocalEngine
 
                 assert isinstance(engine, LocalEngine)
                 print_explanations(explain_sources(sources, engine, selection, stats))
-            elif paths:
-                deliver(classify_sources(sources, engine, selection, stats), output, stats, origin)
-            else:
-                from blocksight.bulk.archive.stream import archive_results
+            elif dataset:
+                from blocksight.bulk.dataset.write import add_to_dataset
 
-                deliver(archive_results(selection, s3_endpoint, engine, stats, keep), output, stats, origin)
+                add_to_dataset(dataset, job, engine, stats, origin)
+            else:
+                deliver(classify_job(job, engine, stats), target, stats, origin)
         display.print_summary(stats, time.monotonic() - started, errors)
     display.print_damage(stats, errors)
     if stats.damage:

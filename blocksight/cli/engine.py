@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from blocksight.core.extras import needing
+
 if TYPE_CHECKING:
     from blocksight.bulk.events import Engine
 
@@ -25,6 +27,9 @@ TokenFileOption = Annotated[
 BrokerOption = Annotated[
     str | None, _elsewhere("--broker", "URL", "Classify on the queue's workers: amqp://HOST:PORT.")
 ]
+ClusterOption = Annotated[
+    str | None, _elsewhere("--cluster", "ADDRESS", "Read the files on a Dask cluster: tcp://HOST:PORT.")
+]
 S3EndpointOption = Annotated[
     str | None, _elsewhere("--s3_endpoint", "URL", "A mirror of OONI's bucket.", "BLOCKSIGHT_S3_ENDPOINT")
 ]
@@ -41,8 +46,16 @@ def open_engine(
     server: str | None,
     token_file: Path | None,
     broker: str | None,
+    cluster: str | None = None,
 ) -> "Engine":
     _refuse_conflicts(context, server, broker)
+    if cluster is not None:
+        if (server, broker, jobs) != (None, None, None):
+            context.fail("--cluster goes with none of --server, --broker and --jobs.")
+        with needing("cluster"):
+            from blocksight.bulk.cluster import ClusterEngine
+
+        return ClusterEngine(cluster, model, fingerprints, history, page_model)
     if server is not None:
         from blocksight.bulk.remote import ServerEngine
         from blocksight.serving.headers import read_token

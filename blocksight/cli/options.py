@@ -19,8 +19,8 @@ FingerprintsOption = Annotated[
     typer.Option(
         "--fingerprints",
         envvar="BLOCKSIGHT_FINGERPRINTS",
-        metavar="DIR",
-        help="A folder with OONI's two fingerprint files; see 'blocksight fingerprints update'.",
+        metavar="PATH",
+        help="A CSV file of fingerprints, or a folder of them; see 'blocksight fingerprints update'.",
     ),
 ]
 ModelOption = Annotated[

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from typing import get_args
 
 from blocksight.core.errors import InvalidInputError
@@ -45,14 +46,23 @@ class Selection:
         first, end = _day("since", since), _day("until", until)
         if first and end and end <= first:
             raise InvalidInputError(f"until ({end}) is the first day left out, so it must be after {first}")
+        countries = frozenset(map(_country, _split(country)))
         return cls(
-            frozenset(map(_country, _split(country))),
+            frozenset() if "ALL" in countries else countries,
             frozenset(map(_domain, _split(domain))),
             frozenset(map(_network, _split(asn))),
             first,
             end,
             frozenset(_one_of("verdict", text, get_args(Verdict)) for text in _split(verdict)),
             frozenset(_one_of("test", text, known_tests) for text in _split(test)),
+        )
+
+    @cached_property
+    def name(self) -> str:
+        """The same for equal selections, in any process and release."""
+        parts = vars(self).items()
+        return repr(
+            [(name, sorted(part) if isinstance(part, frozenset) else part) for name, part in parts if part]
         )
 
     def keeps(self, row: Result | Subject) -> bool:
@@ -84,8 +94,8 @@ def _split(names: Names) -> list[str]:
 
 
 def _country(text: str) -> str:
-    if not re.fullmatch("[A-Za-z]{2}", text):
-        raise InvalidInputError(f"a country is a code of two letters, such as IR, not {text!r}")
+    if not re.fullmatch("[A-Z]{2}|ALL", text, re.ASCII | re.IGNORECASE):
+        raise InvalidInputError(f"a country is a code of two letters, such as IR, or all, not {text!r}")
     return text.upper()
 
 

@@ -113,7 +113,7 @@ def test_a_vanished_file_is_reported_after_the_rest(bucket):
     bucket.faults = {bucket.keys[1]: ["404 Not Found"]}
     results = []
     with pytest.raises(
-        blocksight.DamagedFilesError, match=r"n0\.1\.jsonl\.gz: the bucket lists it but answers 404"
+        blocksight.DamagedFilesError, match=r"n0\.1\.tar\.gz: the bucket lists it but answers 404"
     ):
         results.extend(fetch(bucket))
     assert len(results) == 960

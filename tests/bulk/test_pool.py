@@ -22,12 +22,12 @@ from blocksight.bulk.pool import ProcessPool
 from support.pools import hang
 
 print("started", flush=True)
-ProcessPool(1, Pipeline(), None).run(hang, Path("hanging"))
+ProcessPool(1, Pipeline()).run(hang, Path("hanging"))
 """
 
 
 def test_a_task_is_tried_twice_and_the_pool_lives_on(tmp_path):
-    with closing(ProcessPool(1, Pipeline(), None)) as pool:
+    with closing(ProcessPool(1, Pipeline())) as pool:
         with pytest.raises(UnavailableError, match="died twice"):
             pool.run(die_unless_marked, tmp_path / "no folder" / "marker")
         assert pool.run(die_unless_marked, tmp_path / "marker") == "done"
@@ -35,12 +35,12 @@ def test_a_task_is_tried_twice_and_the_pool_lives_on(tmp_path):
 
 def test_workers_get_the_pipelines_page_model():
     page_model = model.load_page_model(Path(model.__file__).with_name("page_model.onnx"))
-    with closing(ProcessPool(1, Pipeline(page_model=page_model), None)) as pool:
+    with closing(ProcessPool(1, Pipeline(page_model=page_model))) as pool:
         assert pool.run(page_model_version, None) == page_model.version
 
 
 def test_closing_does_not_wait_for_a_stuck_task(tmp_path):
-    pool = ProcessPool(1, Pipeline(), None)
+    pool = ProcessPool(1, Pipeline())
     with ThreadPoolExecutor() as threads:
         stuck = threads.submit(pool.run, hang, tmp_path / "hanging")
         wait_until((tmp_path / "hanging").exists, "the task to start")

@@ -142,17 +142,22 @@ def test_earlier_results_are_neither_input_nor_lost_to_a_typo(tmp_path):
     assert [line["verdict"] for line in parse((tmp_path / "out.jsonl").read_text())] == ["blocked"]
 
 
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    path = tmp_path_factory.mktemp("large") / "large.jsonl"
+    path.write_bytes(json_lines([PADDED] * 20))
+    return path
+
+
 @pytest.fixture
-def busy_run(tmp_path):
+def busy_run(large, tmp_path):
     """A run in a process group of its own, as on a terminal, and its workers, which are still starting."""
     (tmp_path / "out.csv").write_text("old")
-    command = [BLOCKSIGHT, "classify", "-", "-o", tmp_path / "out.csv", "--jobs", "2"]
+    command = [BLOCKSIGHT, "classify", *[large] * 9, "-", "-o", tmp_path / "out.csv", "--jobs", "3"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, process_group=0) as process:
         try:
-            while len(workers := pool_workers(process.pid)) < 2:
-                process.stdin.write(json_lines([PADDED] * 10))
-                process.stdin.flush()
-            yield process, workers
+            wait_until(lambda: len(pool_workers(process.pid)) == 2, "the workers to start")
+            yield process, pool_workers(process.pid)
         finally:
             process.kill()
 
@@ -175,7 +180,7 @@ def test_a_run_survives_dead_workers(busy_run, tmp_path):
     _, errors = process.communicate(json_lines([PADDED] * 4))
     assert process.returncode == 0 and b"Traceback" not in errors
     rows = len((tmp_path / "out.csv").read_text().splitlines()) - 1
-    assert rows % 10 == 4
+    assert rows == 9 * 20 + 4
 
 
 @pytest.mark.parametrize("flags", [[], ["--explain"]])
@@ -245,21 +250,21 @@ import asyncio, threading
 import blocksight, psutil
 
 def count():
-    print(len(list(blocksight.classify_paths("rows", jobs=2))))
+    print(len(list(blocksight.classify_paths(["rows"] * 2, jobs=2))))
 
 async def cell():
     count()
     await asyncio.to_thread(count)
 
 asyncio.run(cell())
-for _ in blocksight.classify_paths("rows", jobs=2):
+for _ in blocksight.classify_paths(["rows"] * 2, jobs=2):
     break
 # If workers are killed while a task is being sent, loky's daemon thread that sends it stays blocked.
 threads = [thread for thread in threading.enumerate() if thread.name != "QueueFeederThread"]
 # The pool library's two resource trackers stay until the script ends.
 workers = [child for child in psutil.Process().children() if "resource_tracker" not in str(child.cmdline())]
 print(len(threads), len(workers))
-left_unfinished = blocksight.classify_paths("rows", jobs=2)
+left_unfinished = blocksight.classify_paths(["rows"] * 2, jobs=2)
 next(left_unfinished)
 """
 
@@ -268,4 +273,4 @@ def test_a_script_needs_no_main_guard_and_can_use_a_loop_or_a_thread(tmp_path):
     (tmp_path / "rows").write_bytes(json_lines([BLOCKED | {"padding": "x" * 10_000}] * 1500))
     (tmp_path / "script.py").write_text(SCRIPT)
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True)
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"1500\n1500\n1 0\n", b"")
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"3000\n3000\n1 0\n", b"")

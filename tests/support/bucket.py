@@ -30,7 +30,7 @@ class LocalBucket:
 
     def reset(self):
         self.fetched = Counter()
-        self.signed = False
+        self.signed, self.listings = False, 0
         self.faults = {}
         """By key, what each GET meets in turn: a status line, "cut", or an Event to wait for."""
 
@@ -38,15 +38,16 @@ class LocalBucket:
         self._owner.put_object(Bucket=BUCKET, Key=key, Body=content, ACL="public-read")
 
     def put_hour(self, hour, country, rows, part=0, test="webconnectivity"):
-        """Store both twins, and return the key of the JSON Lines one."""
+        """Store both twins, and return the key of the tar."""
         stem = f"raw/{hour[:8]}/{hour[8:]}/{country}/{test}/{hour}_{country}_{test}.n0.{part}"
         self.put(f"{stem}.jsonl.gz", gzip.compress(json_lines(rows)))
         self.put(f"{stem}.tar.gz", gzip.compress(postcan(rows)))
-        return f"{stem}.jsonl.gz"
+        return f"{stem}.tar.gz"
 
     def _answer(self, environ, start_response):
         key = environ["PATH_INFO"].removeprefix(f"/{BUCKET}").lstrip("/")
         self.signed |= "HTTP_AUTHORIZATION" in environ
+        self.listings += environ["REQUEST_METHOD"] == "GET" and not key
         if environ["REQUEST_METHOD"] != "GET" or not key:
             return self._s3(environ, start_response)
         self.fetched[key] += 1

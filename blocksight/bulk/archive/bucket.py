@@ -1,8 +1,13 @@
 """Lists and fetches the bucket's files, anonymously."""
 
+import posixpath
+import re
 import threading
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +18,16 @@ from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from blocksight.bulk.archive.layout import ANY_COUNTRY, prefixes_of, shared_start
 from blocksight.core.errors import InvalidInputError, NotFoundError, UnavailableError
 
 BUCKET = "ooni-data-eu-fra"
-CONNECTIONS = 8
 
 _REGION = "eu-central-1"
+_CONNECTIONS = 32
 _PAGE_KEYS = 1000
+# To parse this many keys takes about as long as to make a request.
+_KEYS_WORTH_A_REQUEST = 40
 _ATTEMPTS = 5
 
 
@@ -33,6 +41,9 @@ class ArchiveFile(NamedTuple):
         return f"s3://{BUCKET}/{self.key}"
 
 
+Listing = dict[str, list[ArchiveFile]]
+
+
 class Bucket:
     def __init__(self, endpoint: str | None) -> None:
         # Unsigned, with a region and fixed defaults, boto3 looks for no credentials or instance metadata.
@@ -43,7 +54,7 @@ class Bucket:
             retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
             connect_timeout=15,
             read_timeout=60,
-            max_pool_connections=CONNECTIONS,
+            max_pool_connections=_CONNECTIONS,
         )
         try:
             self._client = boto3.session.Session().client("s3", endpoint_url=endpoint, config=config)
@@ -51,23 +62,36 @@ class Bucket:
             raise InvalidInputError("the S3 endpoint must be a URL such as http://127.0.0.1:9000") from None
         except BotoCoreError as error:
             raise InvalidInputError(f"the AWS settings cannot be used: {error}") from None
+        self.endpoint: str = self._client.meta.endpoint_url
         self._closed = threading.Event()
 
     def list_files(self, prefixes: Sequence[str]) -> list[ArchiveFile]:
-        """In the order of the prefixes. Of two twins only the JSON Lines file."""
-        threads = ThreadPoolExecutor(CONNECTIONS)
+        """In the order of the prefixes. Of two twins only the tar, which alone has the uids."""
+        return one_of_each_twin(self.list_with_twins(prefixes).values())
+
+    def list_with_twins(self, prefixes: Sequence[str]) -> Listing:
+        days = defaultdict(list)
+        for prefix in prefixes:
+            days[shared_start(prefix)].append(prefix)
+        listing: Listing = {prefix: [] for prefix in prefixes}
+        threads = ThreadPoolExecutor(_CONNECTIONS)
         try:
-            listings = threads.map(self._list, prefixes)
-            files = [file for listing in listings for file in listing]
-        except (BotoCoreError, ClientError) as error:
-            raise UnavailableError(f"cannot list s3://{BUCKET}: {error}") from None
+            with _listing():
+                for prefix, file in chain.from_iterable(threads.map(self._list, days.values())):
+                    listing[prefix].append(file)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
-        twins = {file.key.removesuffix(".jsonl.gz") + ".tar.gz" for file in files}
-        return [file for file in files if file.key not in twins and not file.key.endswith("/")]
+        return listing
+
+    def has_files(self, prefix: str) -> bool:
+        with _listing():
+            return bool(self._client.list_objects_v2(Bucket=BUCKET, Prefix=prefix, MaxKeys=1).get("Contents"))
 
     def download(self, file: ArchiveFile, target: Path) -> None:
-        transfer = TransferConfig(use_threads=False, num_download_attempts=_ATTEMPTS)
+        # One request for the whole file: there are many files to fetch side by side.
+        transfer = TransferConfig(
+            use_threads=False, num_download_attempts=_ATTEMPTS, multipart_threshold=1 << 40
+        )
         try:
             self._client.download_file(
                 BUCKET, file.key, str(target), Config=transfer, Callback=self._stop_if_closed
@@ -88,12 +112,50 @@ class Bucket:
         if self._closed.is_set():
             raise UnavailableError("the run has ended")
 
-    def _list(self, prefix: str) -> list[ArchiveFile]:
-        pages = self._client.get_paginator("list_objects_v2").paginate(
-            Bucket=BUCKET, Prefix=prefix, PaginationConfig={"PageSize": _PAGE_KEYS}
-        )
-        return [
-            ArchiveFile(found["Key"], found["Size"], found.get("ETag", ""))
-            for page in pages
-            for found in page.get("Contents", [])
-        ]
+    def _list(self, prefixes: list[str]) -> list[tuple[str, ArchiveFile]]:
+        """One pass over a day's keys, which jumps to the next wanted folder after each page.
+
+        Pages grow while they are full of wanted folders, and stay small among other countries' keys.
+        """
+        wanted, found = set(prefixes), []
+        starts = sorted({prefix.partition(ANY_COUNTRY)[0] for prefix in prefixes})
+        common, last, keys = posixpath.commonpath(starts) + "/", "", _KEYS_WORTH_A_REQUEST
+        while starts:
+            page = self._client.list_objects_v2(
+                Bucket=BUCKET, Prefix=common, StartAfter=max(starts[0], last), MaxKeys=min(keys, _PAGE_KEYS)
+            )
+            files = [
+                ArchiveFile(each["Key"], each["Size"], each.get("ETag", ""))
+                for each in page.get("Contents", [])
+            ]
+            found += [
+                (prefix, file) for file in files for prefix in prefixes_of(file.key) if prefix in wanted
+            ]
+            if not page.get("IsTruncated"):
+                break
+            last, before = files[-1].key, len(starts)
+            starts = [start for start in starts if start > last or last.startswith(start)]
+            # Inside a folder the rest of it is wanted, however long it is.
+            inside = bool(starts) and last.startswith(starts[0])
+            keys = max(_KEYS_WORTH_A_REQUEST * max(before - len(starts), 1), 2 * len(files) * inside)
+        return found
+
+
+def one_of_each_twin(
+    folders: Iterable[list[ArchiveFile]], is_kept: Callable[[ArchiveFile], bool] = lambda _: False
+) -> list[ArchiveFile]:
+    """The tar, unless only the other twin is kept already."""
+    chosen: dict[str, ArchiveFile] = {}
+    for file in chain.from_iterable(folders):
+        stem = re.sub(r"\.(jsonl|tar)\.gz$", "/", file.key)
+        if stem not in chosen or is_kept(file) or not is_kept(chosen[stem]):  # A tar is listed second.
+            chosen[stem] = file
+    return list(chosen.values())
+
+
+@contextmanager
+def _listing() -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        raise UnavailableError(f"cannot list s3://{BUCKET}: {error}") from None

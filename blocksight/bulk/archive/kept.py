@@ -11,8 +11,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from blocksight.bulk.archive.bucket import ArchiveFile, Bucket
-from blocksight.bulk.archive.layout import prefix_of
+from blocksight.bulk.archive.bucket import ArchiveFile, Bucket, Listing, one_of_each_twin
 from blocksight.core.atomic import atomic_path
 from blocksight.core.errors import InvalidInputError, UnavailableError
 
@@ -21,14 +20,12 @@ logger = logging.getLogger(__name__)
 # No download is silent for this long, so an older scratch file is a killed run's.
 _ABANDONED_SECONDS = 600
 
-Listing = dict[str, list[ArchiveFile]]
-
 
 class KeptFiles:
     """Its own records are hidden files, so that `classify FOLDER` reads the measurements alone."""
 
     def __init__(self, folder: Path, bucket: Bucket) -> None:
-        self._folder, self._bucket = folder, bucket
+        self.folder, self._bucket = folder, bucket
         self._listing_path = folder / ".listing-v1.json"
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -40,26 +37,21 @@ class KeptFiles:
         """Asks the bucket, which may have gained files. If it is out of reach, gives last time's list."""
         saved = self._saved_listing()
         try:
-            files = self._bucket.list_files(prefixes)
+            saved |= self._bucket.list_with_twins(prefixes)
+            with atomic_path(self._listing_path) as scratch:
+                scratch.write_bytes(msgspec.json.encode(saved))
         except UnavailableError as error:
             if not saved.keys() >= set(prefixes):
                 raise
-            logger.warning("Reading only the files that %s knew of last time: %s", self._folder, error)
-            return [file for prefix in prefixes for file in saved[prefix]]
-        saved.update((prefix, []) for prefix in prefixes)
-        for file in files:
-            saved[prefix_of(file.key)].append(file)
-        try:
-            with atomic_path(self._listing_path) as scratch:
-                scratch.write_bytes(msgspec.json.encode(saved))
+            logger.warning("Reading only the files that %s knew of last time: %s", self.folder, error)
         except OSError as error:
-            logger.warning("The list of files could not be saved in %s: %s", self._folder, error.strerror)
-        return files
+            logger.warning("The list of files could not be saved in %s: %s", self.folder, error.strerror)
+        return one_of_each_twin((saved[prefix] for prefix in prefixes), lambda file: self.path(file).exists())
 
     def path(self, file: ArchiveFile) -> Path:
         """Escaped, so that no key of a mirror's can lead out of the folder."""
         parts = (quote(part) or "%" for part in file.key.split("/"))
-        return self._folder.joinpath(*(f"%2E{part[1:]}" if part[0] == "." else part for part in parts))
+        return self.folder.joinpath(*(f"%2E{part[1:]}" if part[0] == "." else part for part in parts))
 
     def fetch(self, file: ArchiveFile) -> bool:
         """Download the file unless a true copy is there, and return whether one was."""

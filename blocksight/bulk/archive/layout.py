@@ -3,15 +3,20 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, date, datetime, time, timedelta
+from string import ascii_uppercase
 
-from blocksight.bulk.events import BadRow, Event
+from blocksight.bulk.events import BadRow, Event, identity
 from blocksight.core.result import Result, Subject
 from blocksight_transformer.observation import Observation, Unreadable
 from blocksight_transformer.reading import USUAL_TEST
 
+ANY_COUNTRY = "*"
+
 _FIRST_DAY = date(2012, 1, 1)
 # OONI changed from a folder a day to a folder an hour. These two days have both.
 _FIRST_HOURLY_DAY, _LAST_DAILY_DAY = date(2020, 10, 20), date(2020, 10, 21)
+_EVERY_CODE = [first + second for first in ascii_uppercase for second in ascii_uppercase]
+_DAYS_LISTED_AT_ONCE = 32
 
 
 def tomorrow() -> date:
@@ -21,22 +26,51 @@ def tomorrow() -> date:
 def prefixes(
     countries: Collection[str], tests: Collection[str], since: date, until: date | None
 ) -> list[str]:
-    """The folders from `since` up to but not including `until` (days or UTC times), in time order."""
-    folders = sorted((cc, test.replace("_", "")) for cc in countries for test in tests or [USUAL_TEST])
+    """The folders from `since` up to but not including `until` (days or UTC times), in time order.
+
+    With no countries, every country's.
+    """
+    names = sorted(test.replace("_", "") for test in tests or [USUAL_TEST])
+    daily = [(cc, test) for cc in sorted(countries) or _EVERY_CODE for test in names]
+    hourly = [(cc, test) for cc in sorted(countries) or [ANY_COUNTRY] for test in names]
     hour = max(_moment(since), _moment(_FIRST_DAY)).replace(minute=0, second=0, microsecond=0)
     end = min(_moment(until or date.max), _moment(tomorrow()))
     found: dict[str, None] = {}
     while hour < end:
+        day = f"{hour:%Y%m%d}"
         if hour.date() <= _LAST_DAILY_DAY:
-            found.update((f"jsonl/{test}/{cc}/{hour:%Y%m%d}/", None) for cc, test in folders)
+            found.update((f"jsonl/{test}/{cc}/{day}/", None) for cc, test in daily)
         if hour.date() >= _FIRST_HOURLY_DAY:
-            found.update((f"raw/{hour:%Y%m%d/%H}/{cc}/{test}/", None) for cc, test in folders)
+            found.update((f"raw/{day}/{hour:%H}/{cc}/{test}/", None) for cc, test in hourly)
         hour += timedelta(hours=1)
     return list(found)
 
 
-def prefix_of(key: str) -> str:
-    return "/".join(key.split("/")[: 5 if key.startswith("raw/") else 4]) + "/"
+def spans(since: date, until: date | None) -> Iterator[tuple[date, date]]:
+    day, end = max(since, _FIRST_DAY), min(until or date.max, tomorrow())
+    while day < end:
+        yield day, (day := min(day + timedelta(days=_DAYS_LISTED_AT_ONCE), end))
+
+
+def shared_start(prefix: str) -> tuple[str, ...]:
+    """Equal for the folders of one day whose keys lie close together."""
+    layout, first, _, day, *_ = prefix.split("/")
+    return (first,) if layout == "raw" else (first, day)
+
+
+def prefixes_of(key: str) -> list[str]:
+    """The names under which `prefixes` can ask for this file."""
+    *folders, name = key.split("/")
+    if not name:
+        return []
+    if not key.startswith("raw/"):
+        return ["/".join([*folders[:4], ""])]
+    return ["/".join([*folders[:5], ""]), "/".join([*folders[:3], ANY_COUNTRY, *folders[4:5], ""])]
+
+
+def in_both_layouts(key: str) -> bool:
+    day = date.fromisoformat(key.split("/")[1 if key.startswith("raw/") else 3])
+    return _FIRST_HOURLY_DAY <= day <= _LAST_DAILY_DAY
 
 
 def _moment(when: date) -> datetime:
@@ -51,33 +85,26 @@ class Overlap:
         self._unmatched: dict[bool, Counter[int]] = {True: Counter(), False: Counter()}
         self.repeats = 0
 
-    def new_events(self, key: str, events: Iterable[Event]) -> Iterable[Event]:
+    def new_events(self, key: str, events: Iterable[Event]) -> Iterator[Event]:
         hourly = key.startswith("raw/")
-        day = date.fromisoformat(key.split("/")[1 if hourly else 3])
-        return (
-            self._without_repeats(events, hourly) if _FIRST_HOURLY_DAY <= day <= _LAST_DAILY_DAY else events
-        )
-
-    def _without_repeats(self, events: Iterable[Event], hourly: bool) -> Iterator[Event]:
         ours, theirs = self._unmatched[hourly], self._unmatched[not hourly]
         held: list[Event] = []
         for event in events:
             held.append(event)
             if isinstance(event, BadRow):
                 continue  # It stays or goes with the row that follows it.
-            identity = _identity(event)
-            if identity is not None and theirs[identity]:
-                theirs[identity] -= 1
+            row = _identity(event)
+            if row is not None and theirs[row]:
+                theirs[row] -= 1
                 self.repeats += 1
             else:
-                ours.update([] if identity is None else [identity])
+                ours.update([] if row is None else [row])
                 yield from held
             held.clear()
 
 
 def _identity(event: Event) -> int | None:
-    """Not the uid, which only some copies of a row have."""
     row = event.subject if isinstance(event, Observation | Unreadable) else event
     if not isinstance(row, Subject | Result) or not row.measurement_start_time:
         return None
-    return hash((row.report_id, row.input, row.measurement_start_time, row.probe_asn, row.test_name))
+    return hash(identity(row))

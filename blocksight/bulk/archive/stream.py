@@ -1,18 +1,21 @@
-"""Streams the archive's files through an engine."""
+"""The archive's files as a job."""
 
 import logging
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+import pickle
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from blocksight.bulk.archive.bucket import BUCKET, ArchiveFile, Bucket
-from blocksight.bulk.archive.checkpoints import Checkpoints
-from blocksight.bulk.archive.downloads import Downloads
+from blocksight.bulk.archive.downloads import Download, read_downloads
 from blocksight.bulk.archive.kept import KeptFiles
-from blocksight.bulk.archive.layout import Overlap, prefixes
-from blocksight.bulk.events import Engine, Event, FileEnd
-from blocksight.bulk.run import RunStats, conclude
+from blocksight.bulk.archive.layout import Overlap, in_both_layouts, prefixes, spans
+from blocksight.bulk.checkpoints import Checkpoints, digest
+from blocksight.bulk.events import Engine, Event, RunStats
+from blocksight.bulk.job import Input, Job
+from blocksight.bulk.run import classify_job
 from blocksight.core.errors import InvalidInputError
 from blocksight.core.result import Result
 from blocksight.core.selection import Selection
@@ -20,78 +23,74 @@ from blocksight.core.selection import Selection
 logger = logging.getLogger(__name__)
 
 
-def archive_results(
-    selection: Selection, endpoint: str | None, engine: Engine, stats: RunStats, keep: Path | None = None
-) -> Generator[Result, None, None]:
-    """The selected results of a span of days. An interrupted run resumes."""
-    if not selection.countries or selection.since is None:
-        raise InvalidInputError("reading the archive needs a country and the first day")
-    countries, since, until = sorted(selection.countries), selection.since, selection.until
-    checkpoints = Checkpoints(
-        f"{endpoint} {countries} {sorted(selection.tests)} {since} {until} {engine.stamp}"
-    )
+class ArchiveJob(Job):
+    downloads = True
+
+    def __init__(
+        self, listings: Iterable[Sequence[ArchiveFile]], bucket: Bucket, kept: KeptFiles | None = None
+    ) -> None:
+        self.selection, self.name = Selection(), ""
+        self._bucket, self._kept = bucket, kept
+        # A year of all countries is over a million files, so their list waits on disk.
+        self._listings, self._starts = TemporaryFile(), list[int]()  # noqa: SIM115
+        for listing in filter(None, listings):
+            self._starts.append(self._listings.tell())
+            pickle.dump(listing, self._listings)
+
+    def inputs(self) -> Iterator[Input]:
+        for start in self._starts:
+            self._listings.seek(start)
+            for file in pickle.load(self._listings):
+                yield Input(file, file.size, digest(*file), not in_both_layouts(file.key))
+
+    def read(self, files: Iterable[ArchiveFile], engine: Engine, stats: RunStats) -> Iterator[Event]:
+        def read(sources: Iterable[object]) -> Iterator[Event]:
+            return engine.read(sources, stats.total_files, stats.advance)
+
+        if engine.is_cluster:
+            keep = self._kept.folder.resolve() if self._kept else None
+            return read(Download(file, self._bucket.endpoint, keep) for file in files)
+        return read_downloads(files, self._bucket, self._kept, read, stats)
+
+    def by_file(
+        self, inputs: Iterable[Input], engine: Engine, stats: RunStats, checkpoints: Checkpoints | None
+    ) -> Iterator[tuple[Input, Iterable[Event]]]:
+        overlap = Overlap()
+        for each, events in super().by_file(inputs, engine, stats, checkpoints):
+            yield each, events if each.stands_alone else overlap.new_events(each.file.key, events)
+        stats.repeats = overlap.repeats
+
+    def close(self) -> None:
+        self._listings.close()
+
+
+@contextmanager
+def open_archive(selection: Selection, endpoint: str | None, keep: Path | None) -> Iterator[Job]:
+    """The files of a span of days, of every country if the selection names none."""
+    if selection.since is None:
+        raise InvalidInputError("reading the archive needs the first day")
+    countries, tests = sorted(selection.countries), sorted(selection.tests)
     with closing(Bucket(endpoint)) as bucket:
         kept = None if keep is None else KeptFiles(keep, bucket)
-        files = (kept or bucket).list_files(prefixes(countries, selection.tests, since, until))
-        if not files:
-            logger.warning("s3://%s has no file for %s on those days.", BUCKET, ", ".join(countries))
-        # The listing has chosen the country, the test and the days, by upload, which no probe can upset.
-        rest = replace(selection, countries=frozenset(), tests=frozenset(), since=None, until=None)
-        with closing(_events(files, bucket, engine, stats, kept, checkpoints)) as events:
-            yield from conclude(events, engine, rest, stats)
-    checkpoints.clear()
+        listings = (
+            (kept or bucket).list_files(prefixes(countries, tests, *span))
+            for span in spans(selection.since, selection.until)
+        )
+        with closing(ArchiveJob(listings, bucket, kept)) as job:
+            job.name = digest(endpoint, countries, tests, selection.since, selection.until, keep)
+            # The listing has chosen the country, the test and the days, by upload, which no probe can upset.
+            job.selection = replace(
+                selection, countries=frozenset(), tests=frozenset(), since=None, until=None
+            )
+            if not any(job.inputs()):
+                where = ", ".join(countries) or "any country"
+                logger.warning("s3://%s has no file for %s on those days.", BUCKET, where)
+            yield job
 
 
 def classify_archive_files(
     files: Sequence[ArchiveFile], bucket: Bucket, engine: Engine, stats: RunStats
 ) -> Generator[Result, None, None]:
     """Every result of some listed files, for a caller that keeps track of its own progress."""
-    with closing(_events(files, bucket, engine, stats, None, None)) as events:
-        yield from conclude(events, engine, Selection(), stats)
-
-
-def _events(
-    files: Sequence[ArchiveFile],
-    bucket: Bucket,
-    engine: Engine,
-    stats: RunStats,
-    kept: KeptFiles | None,
-    checkpoints: Checkpoints | None,
-) -> Generator[Event, None, None]:
-    def read(wanted: Sequence[ArchiveFile]) -> Iterator[Event]:
-        return engine.read(downloads.sources(wanted), len(wanted), stats.advance)
-
-    def finish(file: ArchiveFile, stream: Iterator[Event]) -> list[Event]:
-        events: list[Event] = []
-        for event in stream:
-            if isinstance(event, FileEnd):
-                if refusal := downloads.release(file):
-                    return [refusal]
-                if checkpoints:
-                    checkpoints.save(file, events)
-                return events
-            events.append(event)
-        assert downloads.failure is not None
-        raise downloads.failure
-
-    stats.total_bytes = sum(file.size for file in files)
-    finished = {
-        file
-        for file in files
-        if checkpoints and checkpoints.has(file) and (not kept or kept.path(file).exists())
-    }
-    overlap = Overlap()
-    with closing(Downloads(bucket, kept)) as downloads:
-        fresh = read([file for file in files if file not in finished])
-        for file in files:
-            if not checkpoints or file not in finished:
-                events = finish(file, fresh)
-            elif (saved := checkpoints.load(file)) is None:
-                events = finish(file, read([file]))
-            else:
-                events = saved
-                stats.resumed_files += 1
-                stats.advance(file.size)
-            yield from overlap.new_events(file.key, events)
-            yield FileEnd()
-        stats.kept_files, stats.repeats = downloads.reused, overlap.repeats
+    with closing(ArchiveJob([files], bucket)) as job:
+        yield from classify_job(job, engine, stats, resumable=False)

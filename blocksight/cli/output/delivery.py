@@ -5,8 +5,10 @@ from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from blocksight.bulk.run import RunStats
-from blocksight.cli.output.display import print_table
+from blocksight.bulk.estimate import estimate
+from blocksight.bulk.events import RunStats
+from blocksight.bulk.job import Job
+from blocksight.cli.output.display import describe_estimate, print_table
 from blocksight.core.result import Result
 from blocksight.core.results.write import Provenance, json_line, replacing, writer_for
 from blocksight.core.terminal import open_console, printing
@@ -41,3 +43,14 @@ def print_explanations(explanations: Iterable[Explanation]) -> None:
     console = open_console()
     for explanation in explanations:
         console.print(explanation)
+
+
+def print_estimate(job: Job, dataset: Path | None, cores: int) -> None:
+    stats, inputs = RunStats(), job.inputs()
+    if dataset:
+        from blocksight.bulk.dataset.write import missing_inputs
+
+        inputs = missing_inputs(dataset, job, stats)
+    found = estimate(inputs, cores, job.downloads)
+    with printing(sys.stdout):
+        print(*describe_estimate(found, cores, stats.stored_files), sep="\n", flush=True)

@@ -1,22 +1,27 @@
 """A run on the terminal: its table, progress bar and summary."""
 
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import get_args
 
 from rich.console import Console, RenderableType
+from rich.filesize import decimal
 from rich.live import Live
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
-from blocksight.bulk.run import RunStats
+from blocksight.bulk.estimate import LINK_BITS_A_SECOND, Estimate
+from blocksight.bulk.events import RunStats
 from blocksight.core.batches import batched
+from blocksight.core.errors import BlocksightError
 from blocksight.core.result import Result, Verdict
-from blocksight.core.terminal import VERDICT_STYLES, counted, plain
+from blocksight.core.terminal import VERDICT_STYLES, ReaderGoneError, counted, plain
 
 _PAGE_ROWS = 200
 _WIDE_COLUMNS = 110
+_LOG_SECONDS = 30
 
 
 def print_table(results: Iterable[Result], console: Console) -> None:
@@ -61,20 +66,63 @@ def _above_reason(heading: Text, result: Result) -> Text:
 
 @contextmanager
 def progress_bar(stats: RunStats, console: Console, shown: bool) -> Iterator[None]:
-    if not (shown and console.is_terminal):
-        yield
+    if not console.is_terminal or not shown:
+        with _progress_lines(stats, console) if shown else nullcontext():
+            yield
         return
     columns = BarColumn(), DownloadColumn(), TextColumn("{task.description}"), TimeRemainingColumn()
     progress = Progress(*columns, console=console)
     task = progress.add_task("", total=None)
 
     def render() -> RenderableType:
-        words = f"{counted(stats.rows, 'row')}, {stats.verdicts['blocked']:,} blocked"
-        progress.update(task, total=stats.total_bytes, completed=stats.done_bytes, description=words)
+        total = stats.total_bytes or None
+        progress.update(task, total=total, completed=stats.done_bytes, description=_so_far(stats))
         return progress.get_renderable()
 
     with Live(console=console, get_renderable=render, transient=True, redirect_stdout=False):
         yield
+
+
+@contextmanager
+def _progress_lines(stats: RunStats, console: Console) -> Iterator[None]:
+    """For the log of a batch job."""
+    ended = threading.Event()
+
+    def report() -> None:
+        with suppress(BlocksightError, ReaderGoneError):
+            while not ended.wait(_LOG_SECONDS):
+                console.print(plain(f"{_so_far(stats)}, {decimal(stats.done_bytes)} read"), soft_wrap=True)
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def _so_far(stats: RunStats) -> str:
+    files = f"{stats.files:,} of {counted(stats.total_files, 'file')}"
+    return f"{files}, {counted(stats.rows, 'row')}, {stats.verdicts['blocked']:,} blocked"
+
+
+def describe_estimate(found: Estimate, cores: int, stored_files: int) -> Iterator[str]:
+    yield f"{counted(found.files, 'file')} to read, {decimal(found.bytes)} ({found.bytes:,} bytes)."
+    if stored_files:
+        yield f"The dataset has {counted(stored_files, 'other file')} already."
+    if found.pipes:
+        yield f"The size of {counted(found.pipes, 'file')} is not known: missing, or a pipe."
+    yield f"Estimated time: {_duration(found.work_seconds)} on {counted(max(cores, 1), 'core')}."
+    if found.download_seconds:
+        link = f"{LINK_BITS_A_SECOND / 1e6:.0f} Mbit/s"
+        yield f"Downloading goes on meanwhile, and takes {_duration(found.download_seconds)} at {link}."
+
+
+def _duration(seconds: float) -> str:
+    unit, length = next(
+        (each for each in (("day", 86_400), ("hour", 3600), ("minute", 60)) if seconds >= 2 * each[1]),
+        ("second", 1),
+    )
+    return f"about {counted(max(round(seconds / length), 1), unit)}"
 
 
 def print_summary(stats: RunStats, seconds: float, console: Console) -> None:
@@ -95,6 +143,11 @@ def _summary(stats: RunStats, seconds: float) -> Iterator[tuple[str, str]]:
     yield f"{selected} in {seconds:.1f} s: {verdicts}.", "bold"
     if stats.resumed_files:
         yield f"Resumed: {stats.resumed_files:,} of {counted(stats.files, 'file')} had been read before.", ""
+    if stats.stored_files or stats.stored_rows:
+        stored = (
+            f"{counted(stats.stored_files, 'file')}, not read again, and {counted(stats.stored_rows, 'row')}"
+        )
+        yield f"Already in the dataset: {stored} of those that were read.", ""
     if stats.kept_files:
         yield (
             f"{stats.kept_files:,} of {counted(stats.files, 'file')} had been kept, and needed no download.",

@@ -1,12 +1,11 @@
 """Peels one file's layers (compression, tar, JSON layout) down to its rows."""
 
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 
-import lz4.frame
 from isal import igzip, isal_zlib
 
 from blocksight.core.files.entry import MAX_ROW_BYTES, BrokenStreamError, Damage, Entry, NotJsonError, Skipped
@@ -19,10 +18,7 @@ Stream = Any
 # A read that meets damage loses its output. Larger reads are no faster.
 _READ_BYTES = 32 * 1024
 _MAX_LAYERS = 6
-_DECOMPRESSORS: dict[bytes, Callable[..., Stream]] = {
-    b"\x1f\x8b": igzip.open,
-    b"\x04\x22\x4d\x18": lz4.frame.open,
-}
+_GZIP_START, _LZ4_START = b"\x1f\x8b", b"\x04\x22\x4d\x18"
 # lz4 raises RuntimeError.
 _FAULTS: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, RuntimeError)
 _ZIP_START = b"PK\x03\x04"
@@ -60,8 +56,12 @@ def _contents(source: str, stream: Stream, depth: int) -> Iterator[Item]:
         raise BrokenStreamError(f"it is packed more than {_MAX_LAYERS} layers deep")
     if depth == 0 and source.endswith(_PACKED_SUFFIXES) and not head:
         raise BrokenStreamError("the file is empty")
-    if decompress := _DECOMPRESSORS.get(head[:2]) or _DECOMPRESSORS.get(head[:4]):
-        yield from _contents(source, decompress(stream), depth + 1)
+    if head.startswith(_GZIP_START):
+        yield from _contents(source, igzip.open(stream), depth + 1)
+    elif head.startswith(_LZ4_START):
+        import lz4.frame  # Only OONI's oldest files need it, and the transformer's image lacks it.
+
+        yield from _contents(source, lz4.frame.open(stream), depth + 1)
     elif head[257:263] in (b"ustar\0", b"ustar "):
         yield from _tar_rows(source, stream, depth + 1)
     elif head.startswith(_ZIP_START):

@@ -50,7 +50,7 @@ def _csv(results: Iterable[Result], path: Path, provenance: Provenance | None = 
     write_csv(COLUMNS, map(msgspec.structs.astuple, results), path)
 
 
-def _parquet(results: Iterable[Result], path: Path, provenance: Provenance | None = None) -> None:
+def write_parquet(results: Iterable[Result], path: Path, provenance: Provenance | None = None) -> None:
     import pyarrow.parquet
 
     schema = arrow_table([]).schema.with_metadata({PROVENANCE_KEY: json.dumps(provenance or {})})
@@ -73,7 +73,7 @@ def arrow_table(results: Sequence[Result]) -> Any:
     )
 
 
-_WRITERS: dict[str, Writer] = {".jsonl": _jsonl, ".ndjson": _jsonl, ".csv": _csv, ".parquet": _parquet}
+_WRITERS: dict[str, Writer] = {".jsonl": _jsonl, ".ndjson": _jsonl, ".csv": _csv, ".parquet": write_parquet}
 
 
 def writer_for(path: Path) -> Writer:
@@ -90,6 +90,8 @@ def without_output(sources: list[Source], output: Path | None) -> list[Source]:
         return sources
 
     def is_output(source: Source) -> bool:
+        if output and Path(source.path).match("country=*/day=*/*.parquet"):
+            return not source.required
         if source.path == STANDARD_INPUT or not os.path.isfile(source.path):
             return False
         if (same := os.path.samestat(os.stat(source.path), written)) and source.required:
