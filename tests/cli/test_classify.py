@@ -14,7 +14,9 @@ import pytest
 
 import blocksight
 from blocksight.bulk import local
+from blocksight.bulk.run import RunStats, classify_sources
 from blocksight.core.files.sources import find_sources
+from blocksight.core.selection import Selection
 from blocksight_training.simulate import simulate
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support.commands import BLOCKSIGHT, on_terminal, parse, run
@@ -76,16 +78,15 @@ def test_results_do_not_depend_on_cores_or_files(documents, tmp_path, monkeypatc
         assert list(blocksight.classify_paths(tmp_path / name, jobs=jobs)) == expected
 
 
-def test_workers_use_the_runs_fingerprints_or_refuse(shared_data, tmp_path, monkeypatch):
+def test_workers_use_the_fingerprints_that_the_run_started_with(shared_data, tmp_path, monkeypatch):
     monkeypatch.setattr(local, "_BYTES_WORTH_A_POOL", 0)
     folder = shutil.copytree(shared_data / "fingerprints", tmp_path / "prints", copy_function=shutil.copyfile)
-    path = shared_data / "real" / "assorted.jsonl.gz"
-    one, two = (list(blocksight.classify_paths(path, fingerprints=folder, jobs=jobs)) for jobs in (1, 2))
-    assert one == two
-    with closing(local.LocalEngine(None, folder, "none", 2)) as engine:
-        (folder / "fingerprints_dns.csv").write_text("")
-        with pytest.raises(blocksight.BlocksightError, match="changed during the run"):
-            list(engine.read(find_sources([path]), 1, int))
+    paths = [shared_data / "censoring" / "measurements.jsonl.gz"] * 6
+    alone = list(blocksight.classify_paths(paths, fingerprints=folder, jobs=1, history="none"))
+    with closing(local.LocalEngine(None, folder, "none", 3)) as engine:
+        shutil.rmtree(folder)
+        assert list(classify_sources(find_sources(paths), engine, Selection(), RunStats())) == alone
+    assert any(result.fingerprint for result in alone)
 
 
 def test_filters_select_rows_and_change_no_verdict(sample):

@@ -17,7 +17,8 @@ from blocksight.bulk.events import RunStats
 from blocksight.core.batches import batched
 from blocksight.core.errors import BlocksightError
 from blocksight.core.result import Result, Verdict
-from blocksight.core.terminal import VERDICT_STYLES, ReaderGoneError, counted, plain
+from blocksight.core.terminal import VERDICT_STYLES, ReaderGoneError, plain
+from blocksight.core.wording import count_of
 
 _PAGE_ROWS = 200
 _WIDE_COLUMNS = 110
@@ -101,17 +102,17 @@ def _progress_lines(stats: RunStats, console: Console) -> Iterator[None]:
 
 
 def _so_far(stats: RunStats) -> str:
-    files = f"{stats.files:,} of {counted(stats.total_files, 'file')}"
-    return f"{files}, {counted(stats.rows, 'row')}, {stats.verdicts['blocked']:,} blocked"
+    files = f"{stats.files:,} of {count_of(stats.total_files, 'file')}"
+    return f"{files}, {count_of(stats.rows, 'row')}, {stats.verdicts['blocked']:,} blocked"
 
 
 def describe_estimate(found: Estimate, cores: int, stored_files: int) -> Iterator[str]:
-    yield f"{counted(found.files, 'file')} to read, {decimal(found.bytes)} ({found.bytes:,} bytes)."
+    yield f"{count_of(found.files, 'file')} to read, {decimal(found.bytes)} ({found.bytes:,} bytes)."
     if stored_files:
-        yield f"The dataset has {counted(stored_files, 'other file')} already."
+        yield f"The dataset has {count_of(stored_files, 'other file')} already."
     if found.pipes:
-        yield f"The size of {counted(found.pipes, 'file')} is not known: missing, or a pipe."
-    yield f"Estimated time: {_duration(found.work_seconds)} on {counted(max(cores, 1), 'core')}."
+        yield f"The size of {count_of(found.pipes, 'file')} is not known: missing, or a pipe."
+    yield f"Estimated time: {_duration(found.work_seconds)} on {count_of(max(cores, 1), 'core')}."
     if found.download_seconds:
         link = f"{LINK_BITS_A_SECOND / 1e6:.0f} Mbit/s"
         yield f"Downloading goes on meanwhile, and takes {_duration(found.download_seconds)} at {link}."
@@ -122,7 +123,7 @@ def _duration(seconds: float) -> str:
         (each for each in (("day", 86_400), ("hour", 3600), ("minute", 60)) if seconds >= 2 * each[1]),
         ("second", 1),
     )
-    return f"about {counted(max(round(seconds / length), 1), unit)}"
+    return f"about {count_of(max(round(seconds / length), 1), unit)}"
 
 
 def print_summary(stats: RunStats, seconds: float, console: Console) -> None:
@@ -137,30 +138,29 @@ def print_damage(stats: RunStats, console: Console) -> None:
 
 def _summary(stats: RunStats, seconds: float) -> Iterator[tuple[str, str]]:
     kept = stats.verdicts.total()
-    rows = counted(stats.rows, "row")
+    rows = count_of(stats.rows, "row")
     verdicts = ", ".join(f"{stats.verdicts[verdict]:,} {verdict}" for verdict in get_args(Verdict))
     selected = rows if kept == stats.rows else f"{kept:,} selected of {rows}"
     yield f"{selected} in {seconds:.1f} s: {verdicts}.", "bold"
     if stats.resumed_files:
-        yield f"Resumed: {stats.resumed_files:,} of {counted(stats.files, 'file')} had been read before.", ""
-    if stats.stored_files or stats.stored_rows:
-        stored = (
-            f"{counted(stats.stored_files, 'file')}, not read again, and {counted(stats.stored_rows, 'row')}"
-        )
-        yield f"Already in the dataset: {stored} of those that were read.", ""
+        yield f"Resumed: {stats.resumed_files:,} of {count_of(stats.files, 'file')} had been read before.", ""
+    if stats.stored_files:
+        yield f"Not read again: {count_of(stats.stored_files, 'file')} that the dataset has.", ""
+    if stats.stored_rows:
+        yield f"Not added again: {count_of(stats.stored_rows, 'row')} that the dataset has.", ""
     if stats.kept_files:
         yield (
-            f"{stats.kept_files:,} of {counted(stats.files, 'file')} had been kept, and needed no download.",
+            f"{stats.kept_files:,} of {count_of(stats.files, 'file')} had been kept, and needed no download.",
             "",
         )
     if stats.repeats:
-        yield f"Left out {counted(stats.repeats, 'row')} that the archive holds twice.", ""
+        yield f"Left out {count_of(stats.repeats, 'row')} that the archive holds twice.", ""
     if stats.other_tests:
-        yield f"{counted(stats.other_tests, 'row')} of other OONI tests.", ""
+        yield f"{count_of(stats.other_tests, 'row')} of other OONI tests.", ""
     if stats.unreadable:
         more = stats.unreadable > len(stats.first_unreadable)
-        yield f"{counted(stats.unreadable, 'unreadable row')}{', starting with' if more else ''}:", ""
+        yield f"{count_of(stats.unreadable, 'unreadable row')}{', starting with' if more else ''}:", ""
         yield from ((f"  {row.where}: {row.cause}", "") for row in stats.first_unreadable)
     if stats.skipped:
         names = ", ".join(stats.first_skipped) + (", ..." if stats.skipped > len(stats.first_skipped) else "")
-        yield f"Skipped {counted(stats.skipped, 'file')} with no JSON: {names}", ""
+        yield f"Skipped {count_of(stats.skipped, 'file')} with no JSON: {names}", ""
