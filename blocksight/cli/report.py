@@ -29,7 +29,8 @@ def report(
         typer.Option(
             metavar="KEYS",
             help="Make the table one of counts by any of country, network, resolver, site, kind, category, "
-            "mechanism, day and week, joined by commas.",
+            "mechanism, hour, day and week, joined by commas. 'signature' lists the censor's addresses, "
+            "certificates, redirects and pages.",
             show_default="the sites with a blocked result",
         ),
     ] = None,

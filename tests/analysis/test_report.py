@@ -4,7 +4,6 @@ import os
 from datetime import date
 
 import msgspec
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,13 +12,12 @@ from scipy.stats import binomtest
 from blocksight.analysis.database import open_results
 from blocksight.analysis.database.counts import Counts
 from blocksight.analysis.report.contents import build_report
-from blocksight.analysis.report.grade import blocked_days
 from blocksight.core.errors import InvalidInputError
 from blocksight.core.files.sources import find_sources
 from blocksight.core.results.read import read_results
 from support.commands import on_terminal, run
 from support.packing import json_lines
-from support.results import probe_run, result, save
+from support.results import probe_run, result, save, uid
 
 FORMATS = ["r.jsonl", "r.csv", "r.parquet"]
 
@@ -82,18 +80,6 @@ def test_the_interval_is_wilsons(blocked, ok):
     assert Counts(blocked, ok, down=9, unknown=9).share() == pytest.approx(
         (blocked / (blocked + ok), *theirs), abs=1e-6
     )
-
-
-@given(st.lists(st.booleans(), min_size=1, max_size=8))
-def test_spells_are_the_cheapest_labelling(seen):
-    def cost(states):
-        return sum(a != b for a, b in zip(seen, states, strict=True)) + 1.4 * sum(
-            a != b for a, b in itertools.pairwise(states)
-        )
-
-    blocked = np.array(seen, int)
-    states = blocked_days(np.zeros_like(blocked), blocked, 1 - blocked)
-    assert cost(states) == pytest.approx(min(map(cost, itertools.product([False, True], repeat=len(seen)))))
 
 
 def test_what_repeats_is_kept_apart_from_what_does_not(report):
@@ -216,7 +202,7 @@ def test_wrong_clocks_and_mixed_models_are_pointed_out(report):
 
 
 def test_the_command_prints_and_exports(tmp_path):
-    results = [result("=a.example", "blocked", day, measurement_uid=f"uid/{day}") for day in (1, 2)]
+    results = [result("=a.example", "blocked", day, measurement_uid=uid(str(day))) for day in (1, 2)]
     lines = json_lines(msgspec.to_builtins([*results, result("b.example", "ok"), result("", "error")]))
     shown, _ = run("report", "-", "-o", tmp_path / "findings.csv", stdin=lines)
     assert all(
@@ -224,7 +210,7 @@ def test_the_command_prints_and_exports(tmp_path):
     )
     [row] = csv.DictReader((tmp_path / "findings.csv").read_text().splitlines())
     assert (row["site"], row["share_low"], row["model_version"]) == ("'=a.example", "0.3424", "model-a")
-    assert row["explorer_url"] == "https://explorer.ooni.org/m/uid%2F2"
+    assert row["explorer_url"] == f"https://explorer.ooni.org/m/{uid('2')}"
 
     run("report", "-", "--by", "country,day", "-o", tmp_path / "days.csv", stdin=lines)
     assert (tmp_path / "days.csv").read_text().splitlines()[1:] == [

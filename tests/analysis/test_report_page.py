@@ -9,20 +9,21 @@ from urllib.parse import urlencode
 
 import pytest
 from msgspec.structs import replace
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from blocksight.analysis.report.make import make_report
 from blocksight.analysis.report.page import data, evidence
-from blocksight.analysis.report.page.mechanisms import meaning_of
 from blocksight.core.files.sources import find_sources
+from blocksight.core.mechanisms import Mechanism
 from blocksight.core.selection import Selection
 from blocksight.core.tables.cells import guard
+from support.browser import local_browser
 from support.commands import run
-from support.programs import require_program
-from support.results import probe_run, result, save
+from support.results import probe_run, result, save, uid
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><!--'
+UNSPACED = HOSTILE.replace(" ", "/")
 FORMULAS = ["=1+1", "+1", "-1", "@a", " =1", "'a", "\uff1d1", 'a","=1']
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
 NAMES = {"AS1": "Northern Telecom", "AS2": "Mobile One"}
@@ -32,7 +33,7 @@ SMALL_NETWORKS = [f"AS{number}" for number in range(100, 130)]
 def measured(site, verdict, day, hour, network, **fields):
     named = {
         "measurement_start_time": f"2024-01-{day:02} {hour:02}:00:00",
-        "measurement_uid": f"{site}-{network}-{day}-{hour}",
+        "measurement_uid": uid(f"{site}-{network}-{day}-{hour}"),
         "probe_network_name": NAMES.get(network),
     }
     return result(site, verdict, day, network, **named | fields)
@@ -100,15 +101,8 @@ def url(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=require_program("chromium", "chromium"),
-            args=[
-                "--host-resolver-rules=MAP * ~NOTFOUND",
-                "--disable-background-networking",
-                "--disable-gpu",
-            ],
-        )
+    with local_browser() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -142,9 +136,9 @@ def rows(page, table):
 
 
 def links(locator):
-    return [
-        href.rpartition("/")[2] for href in locator.locator("a").evaluate_all("all => all.map(a => a.href)")
-    ]
+    """The last part of each address; for a measurement, the name that `measured` gave it."""
+    hrefs = locator.locator("a").evaluate_all("all => all.map(a => a.href)")
+    return [href.rpartition("/")[2].removeprefix(uid("")).replace("_example", ".example") for href in hrefs]
 
 
 def read_csv(path):
@@ -186,7 +180,7 @@ def test_a_site_is_graded_for_the_chosen_network_and_mechanism(visit, url):
 
     page.select_option("#filter-network", "")
     page.select_option("#filter-mechanism", "dns.bogon")
-    assert rows(page, "sites")[0].startswith("news.example News Media repeated 28/173")
+    assert rows(page, "sites")[0].startswith("news.example News Media repeated 28/28")
     assert text(page, "#daily .legend").startswith("blocked 28 blocked another way 31 ok 114")
     page.select_option("#filter-network", "AS1")
     assert rows(page, "sites") == [] and page.locator(".alarm").count() == 0
@@ -322,7 +316,7 @@ def test_search_tells_not_tested_from_not_blocked_and_from_filtered_out(visit, u
             "",
             "",
             "news.example",
-            "Blocked repeatedly: news.example, tested on 4 networks: 59 of 173.*Still blocked",
+            "Blocked repeatedly: news.example, tested on 4 networks. 58 of 58 .*it lasted.*Still blocked",
         ),
         ("", "", "fine.example", "Tested, not blocked"),
         ("", "", "dead.example", "Tested, but with no clear result"),
@@ -345,13 +339,13 @@ def test_a_start_date_links_to_the_measurements_on_either_side(visit, url):
     news, blog, telegram = (page.locator("table.incidents tbody").nth(index) for index in range(3))
     # AS3's last clean measurement is of the 2nd.
     assert "Began between 2024-01-07 and 2024-01-08" in news.inner_text()
-    assert links(news)[:2] == ["news.example-AS2-7-22", "news.example-AS1-8-3"]
+    assert links(news)[:2] == ["news.example_AS2_7_22", "news.example_AS1_8_3"]
     assert "Ended between 2024-01-09 and 2024-01-10" in blog.inner_text()
-    assert "Already blocked when first measured" in telegram.inner_text()
+    assert "Start unknown; first seen blocked on 2024-01-01" in telegram.inner_text()
 
     for key, value in (("network", "AS2"), ("mechanism", "dns.bogon")):
         page.select_option(f"#filter-{key}", value)
-        assert links(news)[:2] == ["news.example-AS2-7-22", "news.example-AS2-8-4"]
+        assert links(news)[:2] == ["news.example_AS2_7_22", "news.example_AS2_8_4"]
         page.click("#clear")
 
 
@@ -361,7 +355,7 @@ def test_an_open_site_shows_which_urls_were_blocked_and_examples_from_first_to_l
         ["http://www.blog.example/a", "24/56"],
         ["https://www.blog.example/b", "0/14"],
     ]
-    assert links(page.locator(".reason")) == ["www.blog.example-AS1-4-3", "www.blog.example-AS1-9-21"]
+    assert links(page.locator(".reason")) == ["www_blog.example_AS1_4_3", "www_blog.example_AS1_9_21"]
 
 
 def test_apps_are_a_group_of_their_own(visit, url):
@@ -448,8 +442,8 @@ def test_the_keyboards_focus_follows_what_opens(visit, url):
 
 def test_it_explains_the_mechanisms_credits_ooni_and_says_what_went_into_it(visit, url):
     page = visit(url)
-    assert f"tls.reset {meaning_of('tls.reset')}" in text(page, "#key")
-    assert "quic.novel The connection failed over QUIC" in text(page, "#key")
+    assert f"tls.reset {Mechanism.TLS_RESET.meaning}" in text(page, "#key")
+    assert "quic.novel The site or app could not be reached" in text(page, "#key")
     about = text(page, "#about")
     for words in (
         "OONI",
@@ -462,16 +456,6 @@ def test_it_explains_the_mechanisms_credits_ooni_and_says_what_went_into_it(visi
     ):
         assert words in about
     assert "Left out of the page" not in about
-
-
-def test_every_documented_mechanism_has_a_meaning(pytestconfig):
-    assert meaning_of("dns.novel") != meaning_of("novel") != meaning_of("tls.novel")
-    documented = (pytestconfig.rootpath / "docs" / "features.md").read_text("utf-8")
-    layers = re.findall(r"^\| `(dns|tcp|tls|http)` \|(.*)", documented, re.MULTILINE)
-    names = [
-        f"{layer}.{how}" for layer, cell in layers for how in re.findall(r"`(\w+)`", cell) if how != "failure"
-    ]
-    assert len({meaning_of(name) for name in names}) == len(names) > 15
 
 
 def test_past_its_limits_it_says_what_is_left_out_and_still_counts_everything(visit, tmp_path, monkeypatch):
@@ -487,11 +471,10 @@ def test_past_its_limits_it_says_what_is_left_out_and_still_counts_everything(vi
 
 def test_past_its_limit_on_sites_it_keeps_the_findings_and_warns(visit, tmp_path, monkeypatch):
     monkeypatch.setattr(data, "MOST_SITES", 3)
-    monkeypatch.setattr(evidence, "MOST_DATED_PARTS", 0)
     page = visit(write_page(tmp_path, world()), network="AS2")
-    assert "holds 3 of the" in text(page, "header") and "dates of their own" in text(page, "#about")
+    assert "holds 3 of the" in text(page, "header")
     assert page.locator(".opener").all_inner_texts() == ["Telegram", "Signal", "news.example"]
-    assert "These dates are those of all networks together" in text(page, "#timeline")
+    assert "first blocked 2024-01-08 04:00 on AS2" in text(page, "#timeline")
     page.fill("#filter-search", "fine.example")
     assert text(page, "#answer").startswith("Not tested, or left out")
 
@@ -500,15 +483,18 @@ def test_a_report_of_some_results_says_so_and_shows_its_comparison(visit, tmp_pa
     selection = Selection(networks=frozenset({2}), domains=frozenset({"news.example"}))
     page = visit(write_page(tmp_path, world(), selection=selection, compare_day=date(2024, 1, 8)))
     assert "network AS2; domain news.example" in text(page, "header")
-    assert rows(page, "comparison") == ["news.example newly blocked AS2 0/28 28/28"]
+    assert rows(page, "comparison") == ["news.example newly blocked AS2 0/28 28/28 began 2024-01-08 04:00"]
     assert "AS1" not in text(page, "main")
     page.fill("#filter-search", "fine.example")
     assert text(page, "#answer").startswith("Not tested, or left out") and rows(page, "comparison") == []
 
 
 def test_text_from_measurements_stays_text(visit, tmp_path):
-    fields = ["reason", "report_id", "probe_asn", "probe_network_name", "model_version", "input"]
-    hostile = dict.fromkeys(fields, HOSTILE) | {"measurement_uid": None}
+    fields = ["reason", "probe_asn", "probe_network_name", "model_version", "input"]
+    hostile = dict.fromkeys(fields, HOSTILE) | {
+        "measurement_uid": None,
+        "report_id": f"20240101T000000Z_{UNSPACED}",
+    }
     results = fortnight(HOSTILE, "AS1", range(8, 15), HOSTILE, **hostile)
     results += [
         result("__proto__", "blocked", mechanism="__proto__", reason=each) for each in ["constructor"]
@@ -524,7 +510,7 @@ def test_text_from_measurements_stays_text(visit, tmp_path):
     assert {row["reason"] for row in download(page)} == {HOSTILE, "constructor", *map(guard, FORMULAS)}
 
     plain = visit(url, {"java_script_enabled": False})
-    assert "28/56" in plain.inner_text("body") and HOSTILE in plain.inner_text(".plain")
+    assert "28/28" in plain.inner_text("body") and HOSTILE in plain.inner_text(".plain")
     assert page.locator("img").count() == plain.locator("img").count() == 0
 
 

@@ -72,7 +72,7 @@ def test_every_format_keeps_apps_apart_and_dates_blocks(results, tmp_path):
         "always.example": [(None, None)],
     }
     sites, apps = outputs[1].read_text().split("## Apps with a blocked result")
-    assert "| new.example | repeated | 120/252 |" in sites and "Telegram" not in sites
+    assert "| new.example | repeated | 120/120 |" in sites and "| Telegram" not in sites
     assert r"AS2 (Net \|AS2\|)" in apps and "volunteers of OONI" in apps
     last = read_rows(outputs[2])[-1]
     assert (last["site"], last["kind"], last["began"]) == ("Telegram", "app", "2024-01-12 03:00:00")

@@ -1,5 +1,6 @@
 """Results made to order, for reports."""
 
+import re
 from itertools import count
 
 from blocksight.core.result import Result
@@ -29,6 +30,11 @@ def result(site, verdict, day=1, network="AS1", **fields):
         "fingerprints_version": "prints-a",
     }
     return Result(**defaults | fields)
+
+
+def uid(name):
+    """A measurement_uid of OONI's form that ends in `name`."""
+    return "20250101000000.000000_IR_webconnectivity_" + re.sub(r"\W", "_", name)
 
 
 def probe_run(verdicts, name="run", hour=5, **fields):

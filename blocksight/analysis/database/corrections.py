@@ -29,8 +29,13 @@ class Corrections(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def apply_labels(connection: duckdb.DuckDBPyConnection, files: Sequence[Labels]) -> Corrections:
-    """Where two files label one measurement, the later wins: it is the later round of checking."""
+def apply_labels(
+    connection: duckdb.DuckDBPyConnection, files: Sequence[Labels], must_match: bool = True
+) -> Corrections:
+    """Where two files label one measurement, the later wins: it is the later round of checking.
+
+    A watcher loads a slice of its results, where a file need not match any.
+    """
     judged: dict[int, Label] = {}
     warnings = []
     for labels in files:
@@ -40,12 +45,15 @@ def apply_labels(connection: duckdb.DuckDBPyConnection, files: Sequence[Labels])
                 _as_coarse_as_results(connection, labels), _candidates(connection, labels, ids)
             )
         except InvalidInputError:  # Its message would count the candidates, not the results.
+            if not must_match:
+                continue
             raise InvalidInputError(
                 f"{labels.source}: no label matches these results by measurement_uid, or by report_id, input "
                 "and measurement_start_time"
             ) from None
         judged |= {ids[row]: label for row, label in matches.by_row.items() if not label.uncertain}
-        notes = [*labels.warnings, *matches.warnings]
+        # A sheet is seldom filled in to its end, and a blank row changes nothing.
+        notes = [note for note in (*labels.warnings, *matches.warnings) if note != labels.blanks]
         if unsure := [label.place for label in matches.by_row.values() if label.uncertain]:
             notes.append(f"Left out {count_of(len(unsure), 'uncertain label')}: {some_of(unsure)}.")
         warnings += [f"{labels.source}: {note}" for note in notes]

@@ -16,6 +16,7 @@ import msgspec
 import pyarrow
 import pyarrow.parquet
 
+from blocksight.analysis.database.partitions import partition_of
 from blocksight.core.batches import batched
 from blocksight.core.files.sources import Source
 from blocksight.core.result import RESULT_FORMAT_VERSION, Verdict
@@ -35,8 +36,10 @@ _ROW_BITS = 40
 
 def stage(connection: duckdb.DuckDBPyConnection, sources: Sequence[Source], folder: Path) -> None:
     """`file` is a source's position, and `id` holds both that and the row's number."""
+    sound = _sound_parts(connection, sources)
     paths = [
-        _as_parquet(connection, source, folder / f"{number}.parquet") for number, source in enumerate(sources)
+        sound.get(source) or _as_parquet(connection, source, folder / f"{number}.parquet")
+        for number, source in enumerate(sources)
     ]
     # An empty file supplies the columns that older results lack.
     _write([], folder / "columns.parquet")
@@ -46,8 +49,20 @@ def stage(connection: duckdb.DuckDBPyConnection, sources: Sequence[Source], fold
         CREATE VIEW stored AS
         SELECT file_index::INTEGER AS file,
             (file_index::BIGINT << {_ROW_BITS}) + file_row_number AS id, {columns}
-        FROM read_parquet([{listed}], union_by_name = true, hive_partitioning = false)
+        FROM read_parquet([{listed}], union_by_name = true, hive_partitioning = false);
+
+        -- How far the parts of a dataset reach that were not read. It has no row if all were.
+        CREATE TABLE skipped (newest TIMESTAMP)
     """)
+
+
+def _sound_parts(connection: duckdb.DuckDBPyConnection, sources: Sequence[Source]) -> dict[Source, Path]:
+    """A dataset has thousands of parts, so one query checks them all. If it fails, each is read alone."""
+    parts = {source: Path(os.path.abspath(source.path)) for source in sources if partition_of(source)}
+    with suppress(duckdb.Error):
+        if parts and all(str(path).isprintable() for path in parts.values()):
+            return parts if _is_sound(connection, *parts.values()) else {}
+    return {}
 
 
 def _as_parquet(connection: duckdb.DuckDBPyConnection, source: Source, scratch: Path) -> Path:
@@ -89,8 +104,9 @@ def _cell_text(column: str) -> str:
     return f"if(starts_with({text}, chr({ord(GUARD)})), ({text})[2:], {text})"
 
 
-def _is_sound(connection: duckdb.DuckDBPyConnection, path: Path) -> bool:
-    table = connection.sql(f"FROM read_parquet({_literal(path)}, hive_partitioning = false)")
+def _is_sound(connection: duckdb.DuckDBPyConnection, *paths: Path) -> bool:
+    listed = ", ".join(map(_literal, paths))
+    table = connection.sql(f"FROM read_parquet([{listed}], hive_partitioning = false)")
     if not set(REQUIRED) <= set(table.columns):
         return False
     faults = f"verdict IS NULL OR verdict NOT IN {get_args(Verdict)}"

@@ -1,17 +1,18 @@
 """What was newly blocked, and what was unblocked, from one day on."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Literal, NamedTuple
 
 from blocksight.analysis.database import Counts, Database
-from blocksight.analysis.incidents import Incident, NetworkBlock
-from blocksight.analysis.report.findings import Kind, SiteFinding, selected_blocks
-from blocksight.analysis.report.grade import SiteKey
+from blocksight.analysis.report.blocks import Block, Blocks, Part, Scope, SiteKey, by_scope, unscoped
+from blocksight.analysis.report.findings import Kind, SiteFinding
 from blocksight.core.errors import InvalidInputError
 
-Direction = Literal["newly_blocked", "unblocked"]
+# The last two arise only for one mechanism, when the censor changes its method.
+Direction = Literal["newly_blocked", "unblocked", "now_blocked_this_way", "now_blocked_another_way"]
 
 # Measurements on either side of a change that is too thin for the incident detector.
 _THIN_SUPPORT = 2
@@ -42,9 +43,12 @@ class DayComparison:
     changes: list[SiteChange]
     untested_before: int
     """Sites that are blocked, but have no decided measurement from before the day."""
+    untested_after: int
+    compared: int
+    """Sites with a decided measurement on both sides."""
 
 
-class _Shift(NamedTuple):
+class Shift(NamedTuple):
     change: Direction
     networks: list[str]
     blocked_throughout: list[str]
@@ -53,9 +57,7 @@ class _Shift(NamedTuple):
     link: str | None = None
 
 
-def compare(
-    database: Database, day: date, findings: Sequence[SiteFinding], incidents: Sequence[Incident]
-) -> DayComparison:
+def compare(database: Database, day: date, findings: Sequence[SiteFinding], blocks: Blocks) -> DayComparison:
     """`day` itself counts as after, so that a block on the day of an election is new."""
     before = database.counts(["country", "site"], f"day < '{day}'")
     after = database.counts(["country", "site"], f"day >= '{day}'")
@@ -63,84 +65,109 @@ def compare(
         side = "on or after" if before else "before"
         raise InvalidInputError(f"nothing was measured {side} {day}, so there is nothing to compare")
     by_site = {(each.country, each.site): each for each in findings}
-    start, end = (datetime.combine(each, time(), UTC) for each in (day, database.selection.until or date.max))
-    shifts = [
-        ((incident.country, incident.site), shift)
-        for incident in incidents
-        for shift in _shifts(incident, selected_blocks(incident, database.selection), start, end)
-    ]
-    repeated = {key for key, finding in by_site.items() if finding.evidence == "repeated"}
-    undated = repeated - {(incident.country, incident.site) for incident in incidents}
-    shifts += [(key, shift) for key, shift in _thin_shifts(database, day) if key in undated]
+    shifts = find_shifts(database, day, blocks, every_scope=False)
     changes = [
         SiteChange(
             country=finding.country,
             site=finding.site,
             kind=finding.kind,
-            mechanism=next(iter(finding.mechanisms), ""),
+            mechanism=finding.mechanism,
             before=before.get(key, Counts()),
             after=after.get(key, Counts()),
             **shift._asdict(),
         )
-        for key, shift in shifts
-        if (finding := by_site.get(key)) and before.get(key, Counts()).decided
+        for key, finding in by_site.items()
+        for shift in shifts.get((key, Scope()), ())
     ]
     changes.sort(key=lambda each: (each.kind == "app", each.country, each.change, each.site))
-    return DayComparison(day, changes, sum(not before.get(key, Counts()).decided for key in repeated))
+    repeated = {key for key, finding in by_site.items() if finding.evidence == "repeated"}
+    early, late = ({key for key, counts in side.items() if counts.decided} for side in (before, after))
+    return DayComparison(
+        day, changes, len(repeated - early), len((repeated & early) - late), len(early & late)
+    )
 
 
-def _shifts(
-    incident: Incident, blocks: list[NetworkBlock], start: datetime, end: datetime
-) -> Iterator[_Shift]:
-    def lifted(block: NetworkBlock) -> datetime:
+def find_shifts(
+    database: Database, day: date, blocks: Blocks, *, every_scope: bool
+) -> dict[tuple[SiteKey, Scope], list[Shift]]:
+    start, end = (datetime.combine(each, time(), UTC) for each in (day, database.selection.until or date.max))
+    on_both_sides = set(
+        database.rows(f"""
+            SELECT country, site, network FROM results SEMI JOIN parts USING (country, site)
+            WHERE outcome IN ('blocked', 'ok') GROUP BY country, site, ROLLUP (network)
+            HAVING min(day) < '{day}' AND max(day) >= '{day}'
+        """)
+    )
+    found: dict[tuple[SiteKey, Scope], list[Shift]] = defaultdict(list)
+    for site, own in blocks.items():
+        for scope, chosen in (by_scope(own) if every_scope else {Scope(): unscoped(own)}).items():
+            if (*site, scope.network) in on_both_sides:
+                found[site, scope] = [shift for block in chosen for shift in _shifts(block, start, end)]
+    return found | dict(_thin_shifts(database, day))
+
+
+def _shifts(block: Block, start: datetime, end: datetime) -> Iterator[Shift]:
+    incident = block.incident
+
+    def first(part: Part) -> datetime:
+        return (part.dates if part.dates.took_over else part.whole.evidence).first_blocked.time
+
+    def lifted(part: Part) -> datetime:
         """A network that is seldom measured may see the end long after the others, or never."""
-        return min(filter(None, (block.ended, incident.ended, end)))
+        return min(filter(None, (part.dates.ended, incident.ended, end)))
 
-    standing = [each for each in blocks if each.evidence.first_blocked.time < start <= lifted(each)]
-    throughout = [each.network for each in standing if lifted(each) >= end]
-    joined = [each for each in blocks if start <= each.evidence.first_blocked.time < end]
+    def names(parts: Sequence[Part]) -> list[str]:
+        return [part.whole.network for part in parts]
+
+    standing = [each for each in block.parts if first(each) < start <= lifted(each)]
+    throughout = names([each for each in standing if lifted(each) >= end])
+    joined = [each for each in block.parts if start <= first(each) < end]
+    switched = [each for each in joined if each.whole.evidence.first_blocked.time < start]
+    joined = [each for each in joined if each not in switched]
     if standing:
         # Or it only shows late what had begun before the day.
-        joined = [each for each in joined if (clean := each.evidence.last_clean) and clean.time >= start]
-    if joined and (incident.began or any(each.began for each in joined)):
-        first = min((each.evidence.first_blocked for each in joined), key=lambda each: each.time)
-        over = max(map(lifted, joined))
-        networks = [each.network for each in joined]
-        yield _Shift(
-            "newly_blocked", networks, throughout, first.time, over if over < end else None, first.link
-        )
-    if freed := [each for each in standing if lifted(each) < end]:
-        earliest = min(freed, key=lifted)
+        joined = [
+            each for each in joined if (clean := each.whole.evidence.last_clean) and clean.time >= start
+        ]
+    if not (incident.began or any(each.whole.began for each in joined)):
+        joined = []
+    arrivals: dict[Direction, list[Part]] = {"newly_blocked": joined, "now_blocked_this_way": switched}
+    for change, parts in arrivals.items():
+        if parts:
+            seen = min((each.dates.first_blocked for each in parts), key=lambda each: each.time)
+            over = max(map(lifted, parts))
+            yield Shift(change, names(parts), throughout, seen.time, over if over < end else None, seen.link)
+    freed = [each for each in standing if lifted(each) < end]
+    if parts := [each for each in freed if each.dates.gave_way]:
+        seen = max((each.dates.last_blocked for each in parts), key=lambda each: each.time)
+        yield Shift("now_blocked_another_way", names(parts), throughout, None, seen.time, seen.link)
+    if parts := [each for each in freed if not each.dates.gave_way]:
+        earliest = min(parts, key=lifted)
         clean = (
-            earliest.evidence.first_clean
-            if earliest.ended == lifted(earliest)
-            else incident.evidence.first_clean
-        )
-        networks = [each.network for each in freed]
-        yield _Shift(
-            "unblocked", networks, throughout, incident.began, lifted(earliest), clean.link if clean else None
-        )
+            earliest.dates if earliest.dates.ended == lifted(earliest) else incident.evidence
+        ).first_clean
+        link = clean.link if clean else None
+        yield Shift("unblocked", names(parts), throughout, block.dates().began, lifted(earliest), link)
 
 
-def _thin_shifts(database: Database, day: date) -> Iterator[tuple[SiteKey, _Shift]]:
-    """Sites where, on every network that blocked them, all of one outcome came before all of the other."""
-    for country, site, networks, newly_blocked in database.rows(f"""
-        WITH networks AS (
-            SELECT country, site, network,
-                count_if(outcome = 'ok') AS ok, count_if(outcome = 'blocked') AS blocked,
-                min(time) FILTER (outcome = 'ok') AS first_ok, max(time) FILTER (outcome = 'ok') AS last_ok,
-                min(time) FILTER (outcome = 'blocked') AS first_blocked,
-                max(time) FILTER (outcome = 'blocked') AS last_blocked
-            FROM results SEMI JOIN flagged USING (country, site)
-            WHERE day IS NOT NULL AND NOT is_copy GROUP BY ALL HAVING blocked > 0
+def _thin_shifts(database: Database, day: date) -> Iterator[tuple[tuple[SiteKey, Scope], list[Shift]]]:
+    """Findings without an incident, where all of one outcome came before all of the other in each series."""
+    for country, site, network, mechanism, networks, newly_blocked in database.rows(f"""
+        WITH changes AS (
+            SELECT country, site, network::VARCHAR AS network, mechanism,
+                list_sort(list(DISTINCT network::VARCHAR)),
+                bool_and(coalesce(last_ok < first_blocked, true))
+                    AND min(first_ok) < '{day}' AND min(first_blocked) >= '{day}' AS newly
+            FROM blocked_series GROUP BY country, site, mechanism, ROLLUP (blocked_series.network)
+            HAVING least(sum(ok), sum(blocked)) >= {_THIN_SUPPORT} AND (
+                newly OR bool_and(coalesce(last_blocked < first_ok, true))
+                    AND min(first_blocked) < '{day}' AND min(first_ok) >= '{day}'
+            )
         )
-        SELECT country, site, list(network ORDER BY network),
-            bool_and(last_ok < first_blocked)
-                AND min(first_ok) < '{day}' AND min(first_blocked) >= '{day}' AS newly
-        FROM networks GROUP BY country, site
-        HAVING least(sum(ok), sum(blocked)) >= {_THIN_SUPPORT} AND (
-            newly OR bool_and(last_blocked < first_ok)
-                AND min(first_blocked) < '{day}' AND min(first_ok) >= '{day}'
+        FROM changes WHERE hash(country, site, network, mechanism) IN (
+            SELECT hash(country, site, network, mechanism) FROM grades
+            WHERE evidence = 'repeated' AND decided_during IS NULL
         )
     """):
-        yield (country, site), _Shift("newly_blocked" if newly_blocked else "unblocked", networks, [])
+        shift = Shift("newly_blocked" if newly_blocked else "unblocked", networks, [])
+        yield ((country, site), Scope(network, mechanism)), [shift]

@@ -32,33 +32,67 @@ def print_report(report: Report, limit: int, console: Console) -> None:
         f"fingerprints {', '.join(overview.fingerprints) or 'none'}.",
         *(
             f"{name}: {provenance[name]}."
-            for name in ("Filters", "Corrections")
+            for name in ("Filters", "Corrections", "Corrected")
             if provenance.get(name, "none") != "none"
         ),
         *overview.cautions,
     ]
     for line in lines:
         console.print(plain(line))
+    _print_events(report, limit, console)
     if report.comparison:
         _print_comparison(report.comparison, limit, console)
+    elif report.by_signature:
+        _print_signatures(report, limit, console)
     elif report.keys:
         _print_groups(report, limit, console)
     else:
         _print_findings(report, limit, console)
 
 
+def _print_events(report: Report, limit: int, console: Console) -> None:
+    for event in report.events[: limit or None]:
+        console.print()
+        console.print(plain(event.headline, "bold red"))
+        links = event.links if event.kind == "outage" else {}
+        for line in (*(f"{name}: {text}" for name, text in (event.facts | links).items()), event.caution):
+            if line:
+                console.print(plain(f"  {line}"), soft_wrap=True)
+    _print_rest(len(report.events), limit, "events", console)
+    for gaps in report.dark_days[: limit or None]:
+        console.print(plain(gaps.words(), "yellow"))
+    _print_rest(len(report.dark_days), limit, "countries with such days", console)
+
+
+def _print_signatures(report: Report, limit: int, console: Console) -> None:
+    listed = report.signatures.listed
+    table = _table(["cc", *phrases.SIGNATURE_COLUMNS[:3]], ["blocked"], phrases.SIGNATURE_COLUMNS[4:])
+    for signature in listed[: limit or None]:
+        table.add_row(*map(plain, (signature.country, *phrases.signature_cells(signature))))
+    _print_table(table, len(listed), console)
+    advice = (
+        "-o FILE.csv saves them with examples. Delete the rows that you doubt, and --fingerprints reads it."
+    )
+    console.print(*phrases.signature_notes(report), *[advice] * bool(listed), sep="\n", style="dim")
+
+
 def _print_findings(report: Report, limit: int, console: Console) -> None:
     for kind in phrases.KINDS:
         if findings := [finding for finding in report.findings if finding.kind == kind]:
-            shown = sorted(findings, key=lambda finding: EVIDENCE.index(finding.evidence))[: limit or None]
+            shown = sorted(findings, key=_weight)[: limit or None]
             _print_table(_findings_table(shown, kind, console.width), len(findings), console)
             console.print(phrases.tally(findings, kind))
     if apps := phrases.unblocked_apps(report):
         console.print(plain(apps))
     if report.findings:
-        console.print(phrases.GRADE_NOTE, phrases.RATE_NOTE, sep="\n", style="dim")
+        console.print(*phrases.notes(report), sep="\n", style="dim")
     else:
-        console.print(phrases.NOTHING_BLOCKED)
+        console.print(phrases.nothing_blocked(report))
+
+
+def _weight(finding: SiteFinding) -> tuple[int, bool]:
+    """An allow-list has been told already, so its sites must not crowd out the others."""
+    return EVIDENCE.index(finding.evidence), bool(finding.during and not finding.periods)
 
 
 def _findings_table(findings: Sequence[SiteFinding], kind: Kind, width: int) -> Table:
@@ -77,12 +111,12 @@ def _findings_table(findings: Sequence[SiteFinding], kind: Kind, width: int) -> 
         table.add_row(
             plain(finding.country),
             plain(finding.site),
-            plain(phrases.spaced(finding.evidence), _EVIDENCE_STYLES.get(finding.evidence, "dim")),
-            phrases.fraction(counts),
-            phrases.interval(counts),
+            plain(phrases.evidence(finding), _EVIDENCE_STYLES.get(finding.evidence, "dim")),
+            phrases.fraction(finding.rate),
+            phrases.interval(finding.rate),
             f"{counts.measurements - counts.decided:,}",
             *spread * wide,
-            *[plain(next(iter(finding.mechanisms), "") + (f" +{others}" if others > 0 else ""))] * roomy,
+            *[plain(finding.mechanism + (f" +{others}" if others > 0 else ""))] * roomy,
             *[phrases.latest_period(finding)] * wide,
         )
     return table
@@ -90,7 +124,7 @@ def _findings_table(findings: Sequence[SiteFinding], kind: Kind, width: int) -> 
 
 def _print_groups(report: Report, limit: int, console: Console) -> None:
     totals: Counter[Kind] = Counter()
-    in_time_order = {"day", "week"}.intersection(report.keys)
+    in_time_order = {"hour", "day", "week"}.intersection(report.keys)
 
     def counting(kind: Kind) -> Iterator[Group]:
         for group in phrases.groups_of(report.groups, kind):
@@ -115,7 +149,9 @@ def _print_comparison(comparison: DayComparison, limit: int, console: Console) -
         changes = [change for change in comparison.changes if change.kind == kind]
         table = _table(["cc", kind, "change"], ["before", "after"], ["networks", "when"])
         for change in islice(changes, limit or None):
-            elsewhere = f"; still on {some_of(change.blocked_throughout)}" * bool(change.blocked_throughout)
+            elsewhere = f"; still blocked on {some_of(change.blocked_throughout)}" * bool(
+                change.blocked_throughout
+            )
             table.add_row(
                 plain(change.country),
                 plain(change.site),
@@ -144,5 +180,9 @@ def _table(names: Sequence[str], numbers: Sequence[str], notes: Sequence[str] = 
 def _print_table(table: Table, total: int, console: Console) -> None:
     if table.row_count:
         console.print(table)
-    if table.row_count < total:
-        console.print(f"{table.row_count:,} of {total:,} rows shown; --limit 0 shows all.", style="dim")
+    _print_rest(total, table.row_count, "rows", console)
+
+
+def _print_rest(total: int, shown: int, things: str, console: Console) -> None:
+    if 0 < shown < total:
+        console.print(f"{shown:,} of {total:,} {things} shown; --limit 0 shows all.", style="dim")

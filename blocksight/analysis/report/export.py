@@ -13,12 +13,15 @@ from blocksight.analysis.database.counts import COUNT_COLUMNS, Counts
 from blocksight.analysis.report.compare import DayComparison
 from blocksight.analysis.report.contents import Report
 from blocksight.analysis.report.findings import SiteFinding
-from blocksight.analysis.report.provenance import CREDIT
+from blocksight.analysis.report.provenance import credit
+from blocksight.analysis.report.signatures import FINGERPRINT_COLUMNS, Signature, as_fingerprint
 from blocksight.core.results.write import write_csv
 from blocksight.core.tables.read import field_name
 
 REPORT_FORMAT_VERSION = 1
 
+# A spreadsheet cuts a cell at 32,767 characters.
+_NAMES_IN_A_CELL = 100
 _STAMP_COLUMNS = ("model_version", "fingerprints_version", "format_version")
 _SPREAD_COLUMNS = (
     "networks_blocked",
@@ -41,17 +44,23 @@ def main_table(report: Report) -> ReportTable:
     stamps = " ".join(overview.models), " ".join(overview.fingerprints), REPORT_FORMAT_VERSION
     if report.comparison:
         return _comparison_table(report.comparison, stamps)
+    if report.by_signature:
+        return _signatures_table(report.signatures.listed, stamps)
     if not report.keys:
         return _findings_table(report.findings, stamps)
     kind = ["kind"] if overview.apps and "site" in report.keys and "kind" not in report.keys else []
-    rows = ((*each.values, *each.counts.cells(), *stamps, *[each.kind] * len(kind)) for each in report.groups)
+    rows = (
+        (*map(_time, each.values), *each.counts.cells(), *stamps, *[each.kind] * len(kind))
+        for each in report.groups
+    )
     return ReportTable([*report.keys, *COUNT_COLUMNS, *_STAMP_COLUMNS, *kind], rows)
 
 
 def _findings_table(findings: Iterable[SiteFinding], stamps: tuple[object, ...]) -> ReportTable:
     header = ["country", "site", "evidence", *COUNT_COLUMNS, *_SPREAD_COLUMNS]
     header += ["mechanisms", "changes", "reason", "explorer_url", *_STAMP_COLUMNS]
-    header += ["kind", "category", "networks", "labelled", "began", "ended"]
+    header += ["kind", "category", "networks", "labelled", "began", "ended", "extent"]
+    header += ["blocked_during", "ok_during", "share_during", "share_during_low", "share_during_high"]
     rows = (
         (
             finding.country,
@@ -69,10 +78,41 @@ def _findings_table(findings: Iterable[SiteFinding], stamps: tuple[object, ...])
             "; ".join(finding.networks),
             finding.labelled,
             *_latest_dates(finding),
+            finding.extent,
+            *_during_cells(finding.during),
         )
         for finding in findings
     )
     return ReportTable(header, rows)
+
+
+def _during_cells(during: Counts | None) -> tuple[float | None, ...]:
+    return (during.blocked, during.ok, *during.cells()[-3:]) if during else (None,) * 5
+
+
+def _signatures_table(signatures: Iterable[Signature], stamps: tuple[object, ...]) -> ReportTable:
+    header = [
+        "country",
+        "kind",
+        "value",
+        "status",
+        "fingerprint",
+        "measurements",
+        "site_count",
+        "network_count",
+    ]
+    header += ["first_day", "last_day", "reason", "explorer_url", "sites", "networks"]
+    rows = (
+        (
+            *(each.country, each.kind, each.value, each.status, each.fingerprint, each.measurements),
+            *(len(each.sites), len(each.networks), each.first_day, each.last_day, each.reason, each.link),
+            *("; ".join(names[:_NAMES_IN_A_CELL]) for names in (each.sites, each.networks)),
+            *as_fingerprint(each),
+            *stamps,
+        )
+        for each in signatures
+    )
+    return ReportTable([*header, *FINGERPRINT_COLUMNS, *_STAMP_COLUMNS], rows)
 
 
 def _comparison_table(comparison: DayComparison, stamps: tuple[object, ...]) -> ReportTable:
@@ -101,12 +141,12 @@ def _comparison_table(comparison: DayComparison, stamps: tuple[object, ...]) -> 
     return ReportTable([*header, *_STAMP_COLUMNS], rows)
 
 
-def _latest_dates(finding: SiteFinding) -> tuple[str | None, ...]:
+def _latest_dates(finding: SiteFinding) -> tuple[object, ...]:
     return next(((_time(each.began), _time(each.ended)) for each in reversed(finding.periods)), (None, None))
 
 
-def _time(moment: datetime | None) -> str | None:
-    return f"{moment:%Y-%m-%d %H:%M:%S}" if moment else None
+def _time(value: object) -> object:
+    return f"{value:%Y-%m-%d %H:%M:%S}" if isinstance(value, datetime) else value
 
 
 def export_csv(report: Report, path: Path) -> None:
@@ -127,12 +167,15 @@ def _json_pieces(report: Report) -> Iterator[bytes]:
     parts = {
         "format_version": REPORT_FORMAT_VERSION,
         "blocksight_version": version("blocksight"),
-        "credit": CREDIT,
+        "credit": credit(report.overview),
         "provenance": {field_name(heading): text for heading, text in report.provenance},
         "overview": _record(report.overview),
+        "events": iter(report.events),
+        "dark_days": iter(report.dark_days),
         "findings": (_record(each) for each in report.findings if each.kind == "site"),
         "app_findings": (_record(each) for each in report.findings if each.kind == "app"),
         "incidents": iter(report.incidents),
+        "signatures": iter(report.signatures.listed),
         "by": report.keys,
         "groups": (
             dict(zip(report.keys, each.values, strict=True))

@@ -1,17 +1,16 @@
 """Each site or app with a `blocked` result in a country, and how much that rests on."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Literal, NamedTuple
 
 from blocksight.analysis.categories import Categories
 from blocksight.analysis.database import Counts, Database
-from blocksight.analysis.incidents import Incident, NetworkBlock
-from blocksight.analysis.report.grade import EVIDENCE, SiteKey, grade, support_by_site
-from blocksight.core.result import Subject
-from blocksight.core.selection import Selection
+from blocksight.analysis.report.blocks import Block, Blocks, SiteKey, unscoped
+from blocksight.analysis.report.grade import EVIDENCE
+from blocksight.core.result import Extent
 
 Kind = Literal["site", "app"]
 
@@ -51,6 +50,8 @@ class BlockPeriod:
     began: datetime | None
     """None if the site was already blocked when it was first measured."""
     ended: datetime | None
+    first_blocked: datetime
+    mechanism: str
 
 
 @dataclass(kw_only=True)
@@ -76,6 +77,18 @@ class SiteFinding:
     periods: list[BlockPeriod]
     changes: list[NetworkChange]
     reasons: list[CommonReason]
+    during: Counts | None
+    """On each network that blocks, from its first blocked measurement to its last. None if undated."""
+    extent: Extent | None
+
+    @property
+    def rate(self) -> Counts:
+        """The one that tables show. The clean days before a block would water it down."""
+        return self.during or self.counts
+
+    @property
+    def mechanism(self) -> str:
+        return next(iter([*self.mechanisms, *(each.mechanism for each in self.periods)]), "")
 
 
 class _Reach(NamedTuple):
@@ -83,36 +96,25 @@ class _Reach(NamedTuple):
 
     networks: list[str]
     networks_tested: int = 0
-    series_tested: int = 0
-    distinct_blocked: int = 0
     days_blocked: int = 0
     days_tested: int = 0
     first_blocked: date | None = None
     last_blocked: date | None = None
 
 
-def find(database: Database, incidents: Sequence[Incident], categories: Categories) -> list[SiteFinding]:
+def find(database: Database, blocks: Blocks, categories: Categories) -> list[SiteFinding]:
     """Sites and then apps, by country, with the best-supported first."""
-    database.connection.execute("""
-        CREATE OR REPLACE TABLE flagged AS
-        SELECT country, site, bool_or(is_app) AS is_app, bool_or(outcome = 'blocked') AS has_block
-        FROM results WHERE verdict = 'blocked' GROUP BY ALL
-    """)
-    support, reaches = support_by_site(database), _reaches(database)
-    mechanisms, reasons = _mechanisms(database), _reasons(database)
+    reaches, mechanisms, reasons = _reaches(database), _mechanisms(database), _reasons(database)
     counts = database.counts(["country", "site"])
     labelled = database.counts(["country", "site"], "labelled")
-    changes: dict[SiteKey, list[NetworkChange]] = defaultdict(list)
-    periods: dict[SiteKey, list[BlockPeriod]] = defaultdict(list)
-    for incident in incidents:
-        if blocks := selected_blocks(incident, database.selection):
-            periods[incident.country, incident.site].append(_period(incident, blocks))
-            changes[incident.country, incident.site] += (each for block in blocks for each in _changes(block))
     findings = []
-    for country, site, is_app in database.rows("SELECT country, site, is_app FROM flagged"):
+    for country, site, is_app, evidence, partial, blocked, decided in database.rows("""
+        SELECT country, site, is_app, evidence, partial, blocked_during, decided_during
+        FROM grades JOIN flagged USING (country, site)
+        WHERE network IS NULL AND mechanism IS NULL AND evidence != 'dismissed'
+    """):
         key = country, site
-        reach = reaches.get(key, _Reach([]))
-        blocked = reach.distinct_blocked or min(counts[key].blocked, 1)
+        reach, own = reaches.get(key, _Reach([])), unscoped(blocks.get(key, []))
         category = None if is_app else categories.of(country, site)
         findings.append(
             SiteFinding(
@@ -120,7 +122,7 @@ def find(database: Database, incidents: Sequence[Incident], categories: Categori
                 site=site,
                 kind="app" if is_app else "site",
                 category=category.code if category else None,
-                evidence=grade(blocked, support[key], reach.series_tested, has_incident=bool(periods[key])),
+                evidence=evidence,
                 counts=counts[key],
                 labelled=labelled.get(key, Counts()).measurements,
                 networks=reach.networks,
@@ -131,37 +133,32 @@ def find(database: Database, incidents: Sequence[Incident], categories: Categori
                 first_blocked=reach.first_blocked,
                 last_blocked=reach.last_blocked,
                 mechanisms=mechanisms[key],
-                periods=periods[key],
-                changes=sorted(changes[key]),
+                periods=[_period(block) for block in own],
+                changes=sorted(change for block in own for change in _changes(block)),
                 reasons=reasons[key],
+                during=None if decided is None else Counts(blocked, decided - blocked),
+                extent=("partial" if partial else "full") if counts[key].blocked else None,
             )
         )
     return sorted(findings, key=_rank)
 
 
-def selected_blocks(incident: Incident, selection: Selection) -> list[NetworkBlock]:
-    networks = Selection(networks=selection.networks)
-    return [block for block in incident.by_network if networks.keeps(Subject(probe_asn=block.network))]
+def _period(block: Block) -> BlockPeriod:
+    dates = block.dates()
+    return BlockPeriod(block.incident.id, dates.began, dates.ended, dates.first_blocked.time, block.mechanism)
 
 
-def _period(incident: Incident, blocks: Sequence[NetworkBlock]) -> BlockPeriod:
-    if len(blocks) == len(incident.by_network):
-        return BlockPeriod(incident.id, incident.began, incident.ended)
-    first = min(blocks, key=lambda block: block.evidence.first_blocked.time)
-    ends = [end for block in blocks if (end := block.ended or incident.ended)]
-    return BlockPeriod(incident.id, first.began, max(ends) if len(ends) == len(blocks) else None)
-
-
-def _changes(block: NetworkBlock) -> Iterator[NetworkChange]:
-    evidence = block.evidence
-    if block.began and evidence.last_clean:
-        yield NetworkChange(block.began.date(), evidence.last_clean.time.date(), "began", block.network)
-    if block.ended:
-        yield NetworkChange(block.ended.date(), evidence.last_blocked.time.date(), "ended", block.network)
+def _changes(block: Block) -> Iterator[NetworkChange]:
+    for network, part in zip(block.networks, block.parts, strict=True):
+        dates = part.dates
+        if dates.began and dates.last_clean:
+            yield NetworkChange(dates.began.date(), dates.last_clean.time.date(), "began", network)
+        if dates.ended:
+            yield NetworkChange(dates.ended.date(), dates.last_blocked.time.date(), "ended", network)
 
 
 def _rank(finding: SiteFinding) -> tuple[bool, str, int, float, str]:
-    _, at_least, _ = finding.counts.share() or (0, 0, 0)
+    _, at_least, _ = finding.rate.share() or (0, 0, 0)
     return finding.kind == "app", finding.country, EVIDENCE.index(finding.evidence), -at_least, finding.site
 
 
@@ -170,13 +167,8 @@ def _reaches(database: Database) -> dict[SiteKey, _Reach]:
         WITH decided AS NOT MATERIALIZED (
             SELECT *, outcome = 'blocked' AS is_blocked
             FROM results SEMI JOIN flagged USING (country, site) WHERE outcome IN ('blocked', 'ok')
-        ), series AS (
-            SELECT country, site, network, count_if(is_blocked) AS blocked,
-                count_if(is_blocked AND NOT is_copy) AS once
-            FROM decided GROUP BY country, site, network, url
         ), networks AS (
-            SELECT country, site, network, sum(blocked) AS blocked, count(*) AS urls, sum(once) AS once
-            FROM series GROUP BY ALL
+            SELECT country, site, network, count_if(is_blocked) AS blocked FROM decided GROUP BY ALL
         ), days AS (
             SELECT country, site, day, if(bool_or(is_blocked), day, NULL) AS blocked_day
             FROM decided GROUP BY country, site, day
@@ -184,7 +176,7 @@ def _reaches(database: Database) -> dict[SiteKey, _Reach]:
         FROM (
             SELECT country, site,
                 coalesce(list(network ORDER BY blocked DESC, network) FILTER (blocked > 0), []),
-                count(*), sum(urls), sum(once)
+                count(*)
             FROM networks GROUP BY ALL
         ) JOIN (
             SELECT country, site, count(blocked_day), count(day), min(blocked_day), max(blocked_day)
@@ -213,7 +205,7 @@ def _reasons(database: Database) -> dict[SiteKey, list[CommonReason]]:
             FROM details JOIN (
                 SELECT id, key, country, site, mechanism, network, time
                 FROM results JOIN flagged USING (country, site)
-                WHERE verdict = 'blocked' AND (outcome = 'blocked' OR NOT has_block)
+                WHERE outcome::VARCHAR = telling AND verdict IN ('blocked', 'unknown')
             ) USING (id)
             GROUP BY ALL
         ), reasons AS (

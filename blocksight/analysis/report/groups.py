@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from blocksight.analysis.categories import Categories
@@ -19,9 +20,11 @@ _KEYS = {
     "kind": _KIND,
     "category": "if(is_app, 'app', coalesce(categories.code, ''))",
     "mechanism": "mechanism",
+    "hour": "date_trunc('hour', time)",
     "day": "day",
     "week": "date_trunc('week', day)::DATE",
 }
+SIGNATURE = "signature"
 _BATCH_ROWS = 10_000
 
 
@@ -37,8 +40,8 @@ class Group:
 def parse_keys(by: str | Iterable[str] | None) -> list[str]:
     listed = [by] if isinstance(by, str) else by or []
     keys = list(dict.fromkeys(key.strip().lower() for each in listed for key in each.split(",")))
-    if not set(keys) <= set(_KEYS):
-        raise InvalidInputError(f"--by takes any of {','.join(_KEYS)}.")
+    if not set(keys) <= set(_KEYS) and keys != [SIGNATURE]:
+        raise InvalidInputError(f"--by takes any of {','.join(_KEYS)}; or {SIGNATURE} alone.")
     return keys
 
 
@@ -65,4 +68,9 @@ class Groups:
             cursor.execute("FROM groups")
             while rows := cursor.fetchmany(_BATCH_ROWS):
                 for is_app, *row in rows:
-                    yield Group(tuple(row[: self._keys]), Counts(*row[self._keys :]), kinds.get(is_app))
+                    values = tuple(map(_in_utc, row[: self._keys]))
+                    yield Group(values, Counts(*row[self._keys :]), kinds.get(is_app))
+
+
+def _in_utc(value: object) -> object:
+    return value.replace(tzinfo=UTC) if isinstance(value, datetime) else value

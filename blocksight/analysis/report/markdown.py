@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from blocksight.analysis.incidents import Incident, Sighting
+from blocksight.analysis.incidents import Sighting
 from blocksight.analysis.report import phrases
+from blocksight.analysis.report.blocks import Block, unscoped
 from blocksight.analysis.report.compare import DayComparison
 from blocksight.analysis.report.contents import Report
 from blocksight.analysis.report.export import REPORT_FORMAT_VERSION
 from blocksight.analysis.report.findings import SiteFinding
-from blocksight.analysis.report.provenance import CREDIT
+from blocksight.analysis.report.provenance import credit
 from blocksight.core.terminal import printable
 from blocksight.core.wording import some_of
 
@@ -28,17 +29,38 @@ def export_markdown(report: Report, path: Path) -> None:
 
 def _lines(report: Report) -> Iterator[str]:
     yield f"<!-- blocksight report, format_version {REPORT_FORMAT_VERSION} -->"
-    yield "# Blocking in OONI's measurements"
+    yield "# Blocking in OONI's measurements" if report.overview.from_ooni else "# Signs of blocking"
     yield from _paragraphs(report.overview.totals(), *report.overview.cautions)
+    yield from _events(report)
     if report.comparison:
         yield from _comparison(report.comparison)
+    elif report.by_signature:
+        yield from _signatures(report)
     elif report.keys:
         yield from _groups(report)
     else:
         yield from _findings(report)
     yield from ("", "## What went into this report", "")
     yield from (f"- **{heading}:** {_text(text)}" for heading, text in report.provenance)
-    yield from _paragraphs(f"{phrases.RATE_NOTE} {phrases.GRADE_NOTE} Times are in UTC.", CREDIT)
+    yield from _paragraphs(" ".join([*phrases.notes(report), "Times are in UTC."]), credit(report.overview))
+
+
+def _events(report: Report) -> Iterator[str]:
+    yield from _paragraphs(*(gaps.words() for gaps in report.dark_days))
+    for event in report.events:
+        yield from ("", f"## {_text(event.headline)}", "")
+        yield from (f"- **{name}:** {_text(text)}" for name, text in event.facts.items())
+        yield from (f"- {_link(name, link)}" for name, link in event.links.items())
+        yield from _paragraphs(event.caution)
+
+
+def _signatures(report: Report) -> Iterator[str]:
+    rows = (
+        [*map(_text, (each.country, *phrases.signature_cells(each))), _example(each.link)]
+        for each in report.signatures.listed
+    )
+    yield from _section("Signatures", ["country", *phrases.SIGNATURE_COLUMNS, "example"], rows)
+    yield from _paragraphs(*phrases.signature_notes(report))
 
 
 def _findings(report: Report) -> Iterator[str]:
@@ -58,14 +80,17 @@ def _findings(report: Report) -> Iterator[str]:
         ]
         yield from _section(f"{_TITLES[kind]} with a blocked result", header, map(_finding_cells, findings))
         yield from _paragraphs(phrases.tally(findings, kind) if findings else "")
-    yield from _paragraphs(phrases.unblocked_apps(report), "" if report.findings else phrases.NOTHING_BLOCKED)
+    nothing = "" if report.findings else phrases.nothing_blocked(report)
+    yield from _paragraphs(phrases.unblocked_apps(report), nothing)
     apps = {(each.country, each.app) for each in report.overview.apps}
+    blocks = [block for site in report.blocks.values() for block in unscoped(site)]
     for kind in phrases.KINDS:
         header = ["country", kind, "state", "networks", "last clean", "first blocked", "ended"]
-        incidents = [
-            each for each in report.incidents if ((each.country, each.site) in apps) == (kind == "app")
-        ]
-        rows = (_incident_cells(report, incident) for incident in incidents)
+        rows = (
+            _block_cells(report, block)
+            for block in blocks
+            if ((block.incident.country, block.incident.site) in apps) == (kind == "app")
+        )
         yield from _section(f"When blocks of {kind}s began and ended", header, rows)
 
 
@@ -73,25 +98,28 @@ def _finding_cells(finding: SiteFinding) -> list[str]:
     cells = [
         finding.country,
         finding.site,
-        phrases.spaced(finding.evidence),
-        phrases.fraction(finding.counts),
-        phrases.interval(finding.counts),
+        phrases.evidence(finding),
+        phrases.fraction(finding.rate),
+        phrases.interval(finding.rate),
         f"{finding.networks_blocked} of {finding.networks_tested}",
         f"{finding.days_blocked} of {finding.days_tested}",
-        ", ".join(finding.mechanisms),
+        ", ".join(finding.mechanisms) or finding.mechanism,
         phrases.latest_period(finding),
     ]
-    link = finding.reasons[0].examples[0].link
-    return [*map(_text, cells), _link("Explorer", link) if link else ""]
+    return [*map(_text, cells), _example(finding.reasons[0].examples[0].link)]
 
 
-def _incident_cells(report: Report, incident: Incident) -> list[str]:
-    networks = some_of([report.overview.network(each) for each in incident.networks])
-    evidence = incident.evidence
+def _example(link: str | None) -> str:
+    return _link("Explorer", link) if link else ""
+
+
+def _block_cells(report: Report, block: Block) -> list[str]:
+    incident, dates = block.incident, block.dates()
+    networks = some_of([report.overview.network(each) for each in block.networks])
     return [
-        *map(_text, (incident.country, incident.site, incident.state, networks)),
-        *map(_sighting, (evidence.last_clean, evidence.first_blocked)),
-        _link(phrases.minute(incident.ended), evidence.first_clean.link if evidence.first_clean else None),
+        *map(_text, (incident.country, incident.site, block.state, networks)),
+        *map(_sighting, (dates.last_clean, dates.first_blocked)),
+        _link(phrases.minute(dates.ended), dates.first_clean.link if dates.first_clean else None),
     ]
 
 

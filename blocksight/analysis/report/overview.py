@@ -25,6 +25,8 @@ class Overview:
     network_names: dict[str, str]
     apps: list[AppCounts]
     """Every app that was tested, blocked or not."""
+    from_ooni: int
+    """How many of the measurements OONI received."""
 
     def totals(self) -> str:
         counts = self.counts
@@ -41,12 +43,13 @@ class Overview:
 
 
 def survey(database: Database) -> Overview:
-    [(first, last, undated, models, fingerprints)] = database.rows("""
-        SELECT min(first), max(last), sum(undated),
+    [(first, last, undated, from_ooni, models, fingerprints)] = database.rows("""
+        SELECT min(first), max(last), sum(undated), sum(from_ooni),
             list(DISTINCT model_version), list(DISTINCT fingerprints_version)
         FROM (
             SELECT model_version, fingerprints_version,
-                min(day) AS first, max(day) AS last, count(*) - count(day) AS undated
+                min(day) AS first, max(day) AS last, count(*) - count(day) AS undated,
+                count_if(from_ooni) AS from_ooni
             FROM results WHERE outcome != 'error' GROUP BY ALL
         )
     """)
@@ -57,9 +60,14 @@ def survey(database: Database) -> Overview:
     """)
     apps = database.counts(["country", "site"], "is_app AND outcome != 'error'")
     counts = database.counts([])[()]
+    overruled = database.rows("""
+        SELECT site FROM grades WHERE evidence = 'dismissed' AND network IS NULL AND mechanism IS NULL
+    """)
     models, fingerprints = sorted(models or []), sorted(fingerprints or [])
     cautions = {
         f"Left out: {count_of(counts.error, 'row')} unreadable or of other tests.": counts.error,
+        f"Left out of the findings: {count_of(len(overruled), 'site')} whose incident was dismissed or "
+        "withdrawn.": overruled,
         **dict.fromkeys(database.cautions, True),
         f"In the totals but on no day: {count_of(undated or 0, 'row')} whose time is missing, unreadable, "
         "ambiguous or implausible.": undated,
@@ -76,4 +84,5 @@ def survey(database: Database) -> Overview:
         [text for text, due in cautions.items() if due],
         dict(names),
         [AppCounts(country, app, each) for (country, app), each in apps.items()],
+        from_ooni or 0,
     )

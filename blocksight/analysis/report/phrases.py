@@ -1,21 +1,30 @@
-"""Words that the terminal and the Markdown report share."""
+"""Words that the terminal, the Markdown report and the page share."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
 from blocksight.analysis.database import Counts
-from blocksight.analysis.report.compare import DayComparison, SiteChange
+from blocksight.analysis.report import signatures
+from blocksight.analysis.report.compare import DayComparison, Shift, SiteChange
 from blocksight.analysis.report.contents import Report
 from blocksight.analysis.report.findings import Kind, SiteFinding
 from blocksight.analysis.report.grade import EVIDENCE
 from blocksight.analysis.report.groups import Group
+from blocksight.analysis.report.signatures import Signature
 from blocksight.core.wording import count_of
 
 KINDS: tuple[Kind, ...] = ("site", "app")
 NOTHING_BLOCKED = "No measurement shows blocking."
+NO_FINDING = "No site or app has a finding."
+TOO_LITTLE = (
+    "These results cannot show that nothing was blocked: too many measurements are missing or undecided."
+)
 GRADE_NOTE = "Only 'repeated' is a finding; the rest are leads. No verdict says who blocks."
 RATE_NOTE = "'blocked' is out of blocked + ok, with its 95% interval."
+DURING_NOTE = "For a dated block, it counts the networks that block, while they do."
+SIGNATURE_COLUMNS = ("kind", "signature", "fingerprint", "blocked", "sites", "networks", "seen")
 
 
 def spaced(name: str) -> str:
@@ -37,11 +46,61 @@ def minute(moment: datetime | None) -> str:
 
 def latest_period(finding: SiteFinding) -> str:
     if not finding.periods:
-        return ""
+        return "with nearly every site" if finding.during else ""
     *earlier, latest = finding.periods
     dates = {"began": latest.began, "ended": latest.ended}
     words = ", ".join(f"{word} {moment:%Y-%m-%d}" for word, moment in dates.items() if moment)
-    return (words or "from the start") + (f" (+{len(earlier)} earlier)" if earlier else "")
+    return (words if latest.began else f"by {latest.first_blocked:%Y-%m-%d}, {words}".rstrip(", ")) + (
+        f" (+{len(earlier)} earlier)" if earlier else ""
+    )
+
+
+def evidence(finding: SiteFinding) -> str:
+    return spaced(finding.evidence) + ", partial" * (finding.extent == "partial")
+
+
+def nothing_blocked(report: Report) -> str:
+    """Never good news where little could be seen."""
+    counts = report.overview.counts
+    undecided = 2 * (counts.unknown + counts.connection_failing) > counts.measurements - counts.error
+    if undecided or report.countries_with_gaps():
+        return TOO_LITTLE
+    return NO_FINDING if counts.blocked else NOTHING_BLOCKED
+
+
+def notes(report: Report) -> list[str]:
+    partial = any(each.extent == "partial" for each in report.findings)
+    meaning = "'partial' means that some of an app's servers, or its web client, still answer."
+    return [GRADE_NOTE, f"{RATE_NOTE} {DURING_NOTE}", *[meaning] * partial]
+
+
+def signature_cells(signature: Signature) -> list[str]:
+    first, last = signature.first_day, signature.last_day
+    return [
+        signatures.KINDS[signature.kind],
+        signature.value,
+        f"known: {signature.fingerprint}" if signature.fingerprint else "new",
+        f"{signature.measurements:,}",
+        *(_few(names) for names in (signature.sites, signature.networks)),
+        str(first or "") if first == last else f"{first} to {last}",
+    ]
+
+
+def _few(names: Sequence[str]) -> str:
+    return f"{names[0]} and {len(names) - 1:,} more" if len(names) > 2 else ", ".join(names)
+
+
+def signature_notes(report: Report) -> list[str]:
+    found = report.signatures
+    texts = {
+        "No signature to list. Results that an earlier release made name none.": not found.listed,
+        signatures.RULE: True,
+        f"Not listed: {count_of(found.left_out, 'other')}.": found.left_out,
+        "Some results were made without fingerprints, so a 'new' signature may be known.": (
+            found.listed and "none" in report.overview.fingerprints
+        ),
+    }
+    return [text for text, due in texts.items() if due]
 
 
 def tally(findings: Sequence[SiteFinding], kind: Kind) -> str:
@@ -61,8 +120,12 @@ def unblocked_apps(report: Report) -> str:
 
 
 def group_cells(report: Report, group: Group) -> list[str]:
+    spellings: dict[str, Callable[[Any], str]] = dict.fromkeys(
+        ("network", "resolver"), report.overview.network
+    )
+    spellings["hour"] = minute
     names = [
-        report.overview.network(value) if key in ("network", "resolver") and value else str(value or "(none)")
+        spellings.get(key, str)(value) if value else "(none)"
         for key, value in zip(report.keys, group.values, strict=True)
     ]
     counts = group.counts
@@ -74,7 +137,7 @@ def groups_of(groups: Iterable[Group], kind: Kind) -> Iterable[Group]:
     return (group for group in groups if (group.kind or "site") == kind)
 
 
-def change_dates(change: SiteChange) -> str:
+def change_dates(change: SiteChange | Shift) -> str:
     dates = [
         f"{word} {minute(moment)}"
         for word, moment in (("began", change.began), ("ended", change.ended))
@@ -84,14 +147,17 @@ def change_dates(change: SiteChange) -> str:
 
 
 def comparison_totals(comparison: DayComparison) -> str:
+    """comparison.js spells the same sentences for what the reader selects."""
     kinds = Counter(change.change for change in comparison.changes)
-    untested = comparison.untested_before
-    return (
+    untested = {"before": comparison.untested_before, "since": comparison.untested_after}
+    totals = (
         f"From {comparison.day} on: {kinds['newly_blocked']:,} newly blocked, "
         f"{kinds['unblocked']:,} unblocked."
-        + (
-            f" Not compared: {count_of(untested, 'finding')} with no decided result before."
-            if untested
-            else ""
-        )
+        if comparison.compared
+        else f"Nothing could be compared: no site has a decided result on both sides of {comparison.day}."
+    )
+    return totals + "".join(
+        f" Not compared: {count_of(sites, 'finding')} with no decided result {side}."
+        for side, sites in untested.items()
+        if sites
     )

@@ -67,6 +67,8 @@ class Labels(NamedTuple):
     source: str
     labels: list[Label]
     warnings: list[str]
+    blanks: str = ""
+    """The one of the warnings that counts the rows which nobody has judged."""
 
 
 def can_label(names: Collection[str]) -> bool:

@@ -75,17 +75,19 @@ def _parse(lines: list[str], source: str) -> Labels:
         left_out = f" ({superseded} superseded, {len(not_judged)} blank or unadjudicated)"
         raise InvalidInputError("the file holds no labels" + (left_out if superseded or not_judged else ""))
 
-    warnings = []
+    warnings, blanks = [], ""
     if superseded:
         warnings.append(f"Left out {count_of(superseded, 'superseded label')}.")
     if not_judged:
-        blanks = count_of(len(not_judged), "blank or unadjudicated label")
-        warnings.append(f"Left out {blanks}: {some_of(not_judged)}.")
+        blanks = (
+            f"Left out {count_of(len(not_judged), 'blank or unadjudicated label')}: {some_of(not_judged)}."
+        )
+        warnings.append(blanks)
     unweighted = [label.place for label in labels if label.weight is None and label.censored is not None]
     if unweighted and any(label.weight for label in labels):
         lacking = count_of(len(unweighted), "label")
         warnings.append(f"Gave a weight of 1 to {lacking} without a sampling weight: {some_of(unweighted)}.")
-    return Labels(source, labels, warnings)
+    return Labels(source, labels, warnings, blanks)
 
 
 def _json_records(text: str) -> Iterator[tuple[str, Fields]]:

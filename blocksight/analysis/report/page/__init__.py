@@ -1,25 +1,23 @@
 """The report as one HTML file that needs no network."""
 
 import base64
-import hashlib
 import zlib
-from collections.abc import Sequence
 from importlib.metadata import version
-from importlib.resources import files
 
-import jinja2
 import msgspec
 
+from blocksight.analysis.report import phrases
 from blocksight.analysis.report.contents import Report
 from blocksight.analysis.report.export import REPORT_FORMAT_VERSION
 from blocksight.analysis.report.grade import EVIDENCE
+from blocksight.analysis.report.page.assets import content_policy, joined, templates
 from blocksight.analysis.report.page.data import page_data
 
 # They are joined into one module, and each builds on those before it.
 _SCRIPTS = (
-    *("dom", "data", "counts", "wording", "grading", "search", "view", "selection"),
+    *("dom", "data", "counts", "wording", "search", "view", "selection"),
     *("charts", "figures", "timeline", "comparison", "answer", "detail", "sites", "download"),
-    *("controls", "main"),
+    *("events", "signatures", "controls", "main"),
 )
 _STYLES = ("base", "tables", "charts", "phone", "print")
 # Higher levels take several times as long, for a few percent.
@@ -28,20 +26,13 @@ _MOST_PLAIN_ROWS = 2_000
 
 
 def render_page(report: Report) -> str:
-    script, style = _joined("scripts", _SCRIPTS, "js"), _joined("styles", _STYLES, "css")
-    data = page_data(report)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    return environment.get_template("page.html").render(
+    script, style = joined(__name__, "scripts", _SCRIPTS, "js"), joined(__name__, "styles", _STYLES, "css")
+    data, overview = page_data(report), report.overview
+    page = templates(__name__).get_template("page.html")
+    return page.render(
         script=script,
         style=style,
-        # Should text ever slip through as markup, the browser still runs and fetches nothing for it.
-        policy="default-src 'none'; base-uri 'none'; img-src data:; "
-        f"script-src {_hash(script)}; style-src {_hash(style)}",
+        policy=content_policy(script, style),
         data=_packed(msgspec.json.encode(data.lists)),
         columns={
             name: {
@@ -56,8 +47,11 @@ def render_page(report: Report) -> str:
         scope=data.lists["scope"],
         comparison=report.comparison,
         left_out=data.details_left_out,
-        cautions=filter(None, [data.sites_left_out, *report.overview.cautions]),
+        cautions=filter(None, [data.sites_left_out, *overview.cautions]),
         findings=sorted(report.findings, key=lambda each: EVIDENCE.index(each.evidence)),
+        report=report,
+        phrases=phrases,
+        from_elsewhere=overview.counts.measurements - overview.counts.error - overview.from_ooni,
         most_plain_rows=_MOST_PLAIN_ROWS,
         provenance=report.provenance,
         version=version("blocksight"),
@@ -65,13 +59,5 @@ def render_page(report: Report) -> str:
     )
 
 
-def _joined(folder: str, names: Sequence[str], suffix: str) -> str:
-    return "\n".join((files(__name__) / folder / f"{name}.{suffix}").read_text("utf-8") for name in names)
-
-
 def _packed(content: bytes) -> str:
     return base64.b64encode(zlib.compress(content, _COMPRESSION_LEVEL)).decode()
-
-
-def _hash(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -19,7 +19,7 @@ _CELL_NUMBERS = """
     JOIN page_urls AS urls USING (country, site, url)
     LEFT JOIN page_networks AS networks USING (country, network)
     LEFT JOIN page_days AS days ON days.day IS NOT DISTINCT FROM results.day
-    LEFT JOIN page_kinds AS kinds USING (outcome, verdict, mechanism, is_copy)
+    LEFT JOIN page_kinds AS kinds USING (outcome, verdict, mechanism)
 """
 
 
@@ -42,8 +42,8 @@ def cell_columns(database: Database) -> dict[str, Column]:
         "day": np.diff(day, prepend=day.dtype.type(0)),
         "kind": kind,
         "count": count,
-        "site": _narrowest(np.asarray(urls["site_id"])[series]),
-        "url": _narrowest(np.asarray(urls["shown_id"])[series]),
+        "site": narrowest(np.asarray(urls["site_id"])[series]),
+        "url": narrowest(np.asarray(urls["shown_id"])[series]),
         "network": network,
         "cells": cells,
     }
@@ -63,16 +63,16 @@ def _runs(numbers: NDArray[np.int64]) -> tuple[NDArray[np.int64], Column]:
     """The distinct values of sorted `numbers`, and how often each comes."""
     is_edge = np.ones(len(numbers) + 1, bool)
     is_edge[1:-1] = numbers[1:] != numbers[:-1]
-    lengths = _narrowest(np.diff(_narrowest(np.flatnonzero(is_edge))))
+    lengths = narrowest(np.diff(narrowest(np.flatnonzero(is_edge))))
     return numbers[is_edge[:-1]], lengths
 
 
 def _take_last_digit(numbers: NDArray[np.int64], base: int) -> Column:
     """Changes `numbers` in place, to save memory."""
-    digit = _narrowest(numbers % base)
+    digit = narrowest(numbers % base)
     numbers //= base
     return digit
 
 
-def _narrowest(numbers: NDArray[np.integer]) -> Column:
+def narrowest(numbers: NDArray[np.integer]) -> Column:
     return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))

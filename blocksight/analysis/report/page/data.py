@@ -10,13 +10,16 @@ from typing import Any
 import idna
 
 from blocksight.analysis.database import Database
-from blocksight.analysis.report import grade
+from blocksight.analysis.incidents import wording
+from blocksight.analysis.report import grade, phrases
 from blocksight.analysis.report.contents import Report
 from blocksight.analysis.report.export import REPORT_FORMAT_VERSION
+from blocksight.analysis.report.page import judgements
 from blocksight.analysis.report.page.cells import Column, cell_columns
-from blocksight.analysis.report.page.evidence import comparison, examples, incidents
+from blocksight.analysis.report.page.evidence import corrections, examples
 from blocksight.analysis.report.page.mechanisms import meaning_of, mechanism_name
 from blocksight.analysis.report.provenance import describe_selection
+from blocksight.analysis.report.signatures import MOST_SCOPED
 from blocksight.core.terminal import printable
 
 MOST_MEASUREMENTS = 12_000_000
@@ -39,13 +42,14 @@ class PageData:
 def page_data(report: Report) -> PageData:
     database, overview = report.database, report.overview
     _create_lists(report)
-    sites = database.rows("SELECT country, site, app FROM page_sites ORDER BY id")
-    categories = [None if app else report.categories.of(country, site) for country, site, app in sites]
+    sites = database.rows("SELECT country, site, app, from_ooni FROM page_sites ORDER BY id")
+    categories = [None if app else report.categories.of(country, site) for country, site, app, _ in sites]
     kinds = _kinds(database)
     urls = database.rows("SELECT url FROM page_urls WHERE shown_id > 0 ORDER BY shown_id")
     shown_examples, examples_left_out = examples(database)
-    site_ids = {(country, site): number for number, (country, site, _) in enumerate(sites)}
-    shown_incidents, dates_left_out = incidents(report, site_ids)
+    site_ids = {(country, site): number for number, (country, site, *_) in enumerate(sites)}
+    blocks, links_left_out = judgements.blocks(report, site_ids)
+    grades, mechanisms = judgements.grade_columns(database)
     sites_left_out = _sites_left_out(database)
     lists = {
         "countries": _countries(report),
@@ -66,18 +70,26 @@ def page_data(report: Report) -> PageData:
         "has_every_site": not (sites_left_out or report.selection.domains),
         "urls": [None, *(printable(url) for (url,) in urls)],
         "kinds": kinds,
-        "mechanisms": {name: meaning_of(name) for kind in kinds if (name := kind["mechanism"])},
+        "mechanisms": {
+            name: meaning_of(name)
+            for name in sorted({*mechanisms, *(kind["mechanism"] for kind in kinds)} - {None})
+        },
+        "grades": {"names": judgements.GRADES, "mechanisms": ["", *mechanisms]},
         "categories": {each.code: printable(each.description) for each in categories if each},
         "examples": shown_examples,
-        "incidents": shown_incidents,
-        "comparison": comparison(report, site_ids),
+        "corrections": corrections(database),
+        "blocks": blocks,
+        "overruled": [
+            {"id": each.id, "site": printable(each.site), "state": wording.state(each)}
+            for each in report.overruled
+        ],
+        "comparison": judgements.comparison(report, site_ids),
+        "signatures": judgements.signatures(report),
         "outages": _outages(database),
-        "grading": {
-            "change_cost": grade.CHANGE_COST,
-            "change_cost_a_daily_measurement": grade.CHANGE_COST_A_DAILY_MEASUREMENT,
-            "widespread_support": grade.WIDESPREAD_SUPPORT,
-            "scattered_support": grade.SCATTERED_SUPPORT,
-            "scattered_share": grade.SCATTERED_SHARE,
+        "words": {
+            "nothing_blocked": phrases.NOTHING_BLOCKED,
+            "no_finding": phrases.NO_FINDING,
+            "too_little": phrases.TOO_LITTLE,
         },
         "stamps": {
             "model_version": " ".join(overview.models),
@@ -85,8 +97,10 @@ def page_data(report: Report) -> PageData:
             "format_version": REPORT_FORMAT_VERSION,
         },
     }
-    details_left_out = [*_urls_left_out(database), *examples_left_out, *dates_left_out]
-    return PageData(lists, cell_columns(database), sites_left_out, details_left_out)
+    details_left_out = [*_urls_left_out(database), *examples_left_out, *links_left_out]
+    if len(lists["signatures"]["listed"]) >= MOST_SCOPED:
+        details_left_out.append("With a network or mechanism chosen, the rarest signatures are not listed.")
+    return PageData(lists, cell_columns(database) | grades, sites_left_out, details_left_out)
 
 
 def _create_lists(report: Report) -> None:
@@ -100,14 +114,10 @@ def _create_lists(report: Report) -> None:
 
 
 def _kinds(database: Database) -> list[Record]:
-    rows = database.rows("SELECT outcome, verdict, mechanism, is_copy FROM page_kinds ORDER BY id")
+    rows = database.rows("SELECT outcome, verdict, mechanism FROM page_kinds ORDER BY id")
     return [
-        {
-            "outcome": outcome,
-            "mechanism": mechanism_name(mechanism) if verdict == "blocked" else None,
-            "is_copy": is_copy,
-        }
-        for outcome, verdict, mechanism, is_copy in rows
+        {"outcome": outcome, "mechanism": mechanism_name(mechanism) if verdict == "blocked" else None}
+        for outcome, verdict, mechanism in rows
     ]
 
 
@@ -116,9 +126,9 @@ def _countries(report: Report) -> list[Record]:
     repeated = Counter(finding.country for finding in report.findings if finding.evidence == "repeated")
     rows = report.database.rows("""
         SELECT country,
-            list(DISTINCT page_days.id) FILTER (day IS NOT NULL),
+            list(DISTINCT day::VARCHAR) FILTER (day IS NOT NULL),
             list(DISTINCT mechanism::VARCHAR) FILTER (outcome = 'blocked')
-        FROM page_network_days LEFT JOIN page_days USING (day)
+        FROM page_network_days
         GROUP BY country ORDER BY sum(measurements) DESC, country
     """)
     return [
@@ -126,16 +136,37 @@ def _countries(report: Report) -> list[Record]:
             "code": printable(country),
             "days": sorted(days or []),
             "mechanisms": sorted(map(mechanism_name, mechanisms or [])),
+            **_coverage(report, country),
         }
         for country, days, mechanisms in sorted(rows, key=lambda row: -repeated[row[0]])
     ]
 
 
-def _site(country: str, name: str, app: str | None) -> Record:
-    site = {
+def _coverage(report: Report, country: str) -> Record:
+    """`dark` has the times in which measurements were missing."""
+    events = [each for each in report.events if each.country in (country, None)]
+    gaps = next((each for each in report.dark_days if each.country == country), None)
+    dark = [(f"{first} 00:00:00", f"{last} 23:59:59") for first, last in (gaps.spans if gaps else ())]
+    dark += [
+        (judgements.time_text(each.first), judgements.time_text(each.last))
+        for each in events
+        if each.kind in ("outage", "silence") and each.last
+    ]
+    return {
+        "events": events,
+        "dark": dark,
+        "dark_days": [str(day) for span in (gaps.spans if gaps else ()) for day in span],
+        "dark_words": gaps and gaps.words(),
+        "has_gaps": bool(report.countries_with_gaps() & {country, None}),
+    }
+
+
+def _site(country: str, name: str, app: str | None, from_ooni: bool) -> Record:
+    site: Record = {
         "country": printable(country),
         "name": printable(name) or "(no name)",
         "app": app and printable(app),
+        "from_ooni": from_ooni,
     }
     if "xn--" in name:
         with suppress(UnicodeError):

@@ -4,13 +4,14 @@ CREATE OR REPLACE TEMP VIEW page_results AS FROM results WHERE outcome != 'error
 
 CREATE OR REPLACE TEMP TABLE page_url_counts AS
 SELECT country, site, url, count_if(verdict = 'blocked') AS blocked, count(*) AS measurements,
-    min(test_name) FILTER (is_app) AS app
+    min(test_name) FILTER (is_app) AS app, bool_or(from_ooni) AS from_ooni
 FROM page_results GROUP BY ALL;
 
 -- Past the limits, the sites with the weakest evidence are left out. `page_grades` ranks the findings.
 CREATE OR REPLACE TEMP TABLE page_sites AS
 WITH sites AS (
-    SELECT country, site, min(app) AS app, sum(measurements) AS measurements FROM page_url_counts GROUP BY ALL
+    SELECT country, site, min(app) AS app, bool_or(from_ooni) AS from_ooni, sum(measurements) AS measurements
+    FROM page_url_counts GROUP BY ALL
 ), kept AS (
     SELECT sites.* FROM sites
     LEFT JOIN page_grades ON page_grades.country = sites.country::VARCHAR AND page_grades.site = sites.site::VARCHAR
@@ -35,7 +36,7 @@ FROM places;
 
 -- One pass over the results gives the three lists below, and the hours of outages.
 CREATE OR REPLACE TEMP TABLE page_network_days AS
-SELECT country, network, day, outcome, verdict, mechanism, is_copy,
+SELECT country, network, day, outcome, verdict, mechanism,
     count(*) AS measurements, min(time) AS first, max(time) AS last
 FROM page_results GROUP BY ALL;
 
@@ -47,6 +48,6 @@ CREATE OR REPLACE TEMP TABLE page_days AS
 SELECT row_number() OVER (ORDER BY day NULLS LAST) - 1 AS id, day FROM page_network_days GROUP BY day;
 
 CREATE OR REPLACE TEMP TABLE page_kinds AS
-SELECT row_number() OVER (ORDER BY mechanism, outcome, verdict, is_copy) - 1 AS id,
-    outcome, verdict, mechanism, is_copy
-FROM page_network_days GROUP BY outcome, verdict, mechanism, is_copy;
+SELECT row_number() OVER (ORDER BY mechanism, outcome, verdict) - 1 AS id,
+    outcome, verdict, mechanism
+FROM page_network_days GROUP BY outcome, verdict, mechanism;

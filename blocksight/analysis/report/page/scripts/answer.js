@@ -4,9 +4,10 @@ const MOST_ANSWERS = 3;
 
 const HEADLINES = {
   repeated: "Blocked repeatedly",
-  sporadic: "Blocked now and then, which is not a finding",
+  sporadic: "Blocked more than once, but too seldom or by too few probes for a finding",
   single: "Blocked once, which is not a finding",
-  connection_failing: "Failed only while the probe's whole connection was failing",
+  connection_failing: "Tested only while the probe's whole connection was failing",
+  dismissed: "No finding, since its incident was dismissed or withdrawn",
   not_blocked: "Tested, not blocked",
   undecided: "Tested, but with no clear result",
 };
@@ -24,7 +25,7 @@ function whyHidden(site, { view, network, counter }) {
 }
 
 function siteAnswer(site, selection) {
-  const { view, network, listed } = selection;
+  const { view, network, listed, search } = selection;
   const name = isolated(siteName(site));
   const whole = unfiltered(site);
   const overall = ` Without the filters it is graded “${words(whole.grade)}”: ${countsWords(whole.counts)}.`;
@@ -33,25 +34,52 @@ function siteAnswer(site, selection) {
     return answerLine("filtered", "Filtered out", name, ` was tested, but ${whyHidden(site, selection)}.`, overall, clearButton(site));
   }
   const where = network ? networkName(network) : plural(row.networks.size, "network");
-  const incident = incidentsOf(row, selection).at(-1);
-  return answerLine(row.grade, HEADLINES[row.grade] + (view.mechanism && ` (${view.mechanism})`), name,
-    `, tested on ${where}: ${countsWords(row.counts)}.`,
-    incident && ` ${startHeadline(incident)}. ${endHeadline(incident)}.`,
+  const incident = blocksOf(row, selection).findLast((block) => !search?.id || [block.id, block.wave].includes(search.id));
+  const lastTested = measuredDays(row, selection).tested.at(-1);
+  const qualifiers = [row.partial && "in part", view.mechanism].filter(Boolean).join(", ");
+  const corrected = correctionWords(row, selection);
+  return answerLine(row.grade, HEADLINES[row.grade] + (qualifiers && ` (${qualifiers})`), name,
+    `, tested on ${where}. `,
+    incident
+      ? `${duringWords(incident)}. ${startHeadline(incident)}. ${endHeadline(incident)}.`
+      : `In all, ${countsWords(row.counts)}.${lastTested ? ` The last decided one is of ${lastTested}.` : ""}`,
+    corrected && ` ${corrected}`,
     row.grade !== whole.grade && overall,
     " ", linkButton(`answer:${site.id}`, () => openSite(site), "See the evidence"));
 }
+
+const countryButtons = (countries) => countries.map(({ code }) =>
+  [" ", linkButton(`tested:${code}`, () => change({ country: code }), `See it in ${countryName(code)}`)]);
 
 function notTested({ search, country, view }) {
   const elsewhere = [...COUNTRIES.values()].filter((other) => other !== country && searchSites(other.sites, view.search).exact.length);
   return answerLine("untested", REPORT.has_every_site ? "Not tested" : "Not tested, or left out of this report",
     `this report has no measurement in ${countryName(country.code)} of ${search.isHost ? "" : "any name with "}`, isolated(search.name),
     ", so it cannot say whether that is blocked.",
-    elsewhere.map(({ code }) => [" ", linkButton(`tested:${code}`, () => change({ country: code }), `See it in ${countryName(code)}`)]));
+    countryButtons(elsewhere),
+    search.longer.slice(0, MOST_ANSWERS).map((site) =>
+      [" ", linkButton(`longer:${site.id}`, () => change({ search: site.name }), "Did you mean ", isolated(siteName(site)), "?")]));
+}
+
+/** For an id that names no site in this country. */
+function idAnswer({ search: { id }, country }) {
+  const eventIn = ({ events }) => events.find((event) => event.id === id);
+  if (eventIn(country)) return eventCard(eventIn(country));
+  const overruled = REPORT.overruled.find((each) => each.id === id);
+  if (overruled) return answerLine("dismissed", "No finding", `incident ${id}, of `, isolated(overruled.site), `, was ${overruled.state}.`);
+  const elsewhere = [...COUNTRIES.values()].filter((other) => eventIn(other) || searchSites(other.sites, id).exact.length);
+  const place = elsewhere.length ? countryName(country.code) : "this report";
+  return answerLine("untested", "Not found", `there is no incident ${id} in ${place}.`, countryButtons(elsewhere));
 }
 
 function searchAnswer(selection) {
-  const { search, listed } = selection;
+  const { search, listed, country, view } = selection;
+  // A link to a site must say what became of it, also where that is no finding.
+  const linked = !search && country.sites.find((site) => site.name === view.site);
+  if (linked && !listed.some((row) => row.site === linked && hasBlockedResult(row.grade))) return siteAnswer(linked, selection);
   if (!search) return null;
+  if (search.id && !search.all.length) return idAnswer(selection);
+  if (search.id && search.all.length > MOST_ANSWERS) return answerLine("repeated", "A wave", `${sitesWords(search.all)}, listed below.`);
   const answered = search.exact.length || search.isHost || search.all.length > MOST_ANSWERS ? search.exact : search.all;
   const others = search.all.filter((site) => !answered.includes(site));
   const shown = listed.filter((row) => !answered.includes(row.site)).length;

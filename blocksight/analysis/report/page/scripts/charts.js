@@ -10,7 +10,7 @@ function timeAxis(country) {
   const breaks = [];
   let slot = 0;
   let previous = null;
-  for (const day of country.days.map((index) => REPORT.days[index])) {
+  for (const day of [...new Set([...country.days, ...country.dark_days])].sort()) {
     const gap = previous ? (milliseconds(day) - milliseconds(previous)) / DAY_MS : 0;
     if (gap > LONGEST_GAP_DAYS) breaks.push(slot + 1);
     slot += gap > LONGEST_GAP_DAYS ? 2 : gap;
@@ -25,7 +25,7 @@ function timeAxis(country) {
     if (!day) return 0;
     return (slots.get(day) + Math.min(1, (milliseconds(time) - milliseconds(day)) / DAY_MS)) / length;
   }
-  return (country.axis = { days, breaks, length, place });
+  return (country.axis = { days, breaks, length, place, dark: country.dark });
 }
 
 /** At most `most` dates, each starting at its day. */
@@ -68,7 +68,10 @@ function dailyBars(axis, days, asShares) {
     draw("text", { x: -6, y: percent(1 - part), dy: 4, "text-anchor": "end" }, asShares ? `${part * 100}%` : number(most * part)),
   ]);
   const breaks = axis.breaks.map((slot) => draw("text", { x: percent((slot + 0.5) * width), y: "96%", "text-anchor": "middle" }, "//"));
-  return draw("svg", { class: "bars", role: "img", "aria-label": "Outcomes by day; the table below has the numbers" }, scale, bars, breaks);
+  const dark = axis.dark.map(([from, to]) => draw("rect",
+    { class: "is-dark", x: percent(axis.place(from)), width: percent(axis.place(to) - axis.place(from)), height: "100%" },
+    draw("title", {}, `Measurements are missing from ${minuteOf(from)} to ${minuteOf(to)}`)));
+  return draw("svg", { class: "bars", role: "img", "aria-label": "Outcomes by day; the table below has the numbers" }, dark, scale, bars, breaks);
 }
 
 /** The outcomes that a legend or a table names. `blocked_another_way` exists only with a mechanism chosen. */
@@ -89,6 +92,7 @@ function dailyChart(name, seriesList, { country, counter, view }) {
     make("div", { class: "chart" }, dailyBars(axis, days, view.shares), axisLabels(axis, isNarrow() ? 3 : 6)),
     make("p", { class: "legend" }, outcomesOf(view).map((outcome) =>
       make("span", {}, make("i", { class: `swatch is-${OUTCOMES[outcome]}` }), `${words(OUTCOMES[outcome])} ${number(totals[outcome])}`)),
+      axis.dark.length && make("span", {}, make("i", { class: "swatch is-dark" }), "measurements missing"),
       axis.breaks.length && make("span", {}, `// over ${LONGEST_GAP_DAYS} days without a measurement`)),
     make("details", { class: "screen-only cards" },
       make("summary", {}, "The numbers by day"),

@@ -16,7 +16,7 @@ function drawControls(selection) {
   const possible = choices(country);
   const options = (values, name) => [["", "All"], ...values.map((value) => [value, name(value)])];
   const categories = possible.category.sort((one, other) => categoryName(one).localeCompare(categoryName(other)));
-  const grades = GRADES.filter((grade) => grade !== "blocked_another_way" || view.mechanism || grade === view.evidence);
+  const grades = GRADES.filter((grade) => grade === view.evidence || ({ blocked_another_way: view.mechanism, dismissed: REPORT.overruled.length }[grade] ?? true));
 
   setOptions("country", view.country, [...COUNTRIES.keys()].map((code) => [code, countryName(code)]));
   setOptions("network", view.network, [["", "All"], ...networkOrder(country).map((network) => [network.asn, networkName(network)])]);

@@ -1,4 +1,4 @@
-// Counts the cells of any list of series. Every figure on the page comes from here.
+// Counts the cells of any list of series. Every count on the page comes from here.
 
 /** Counts are lists in this order. With a mechanism chosen, blocks of any other are `blocked_another_way`. */
 const OUTCOMES = ["blocked", "blocked_another_way", "ok", "down", "unknown", "connection_failing"];
@@ -9,6 +9,7 @@ const UNDATED = REPORT.days.length;
 
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 const noCounts = () => [0, 0, 0, 0, 0, 0];
+const blockedOf = (blocked, total) => Object.assign(noCounts(), { [BLOCKED]: blocked, [OK]: total - blocked });
 const decided = (counts) => counts[BLOCKED] + counts[ANOTHER_WAY] + counts[OK];
 const undecided = (counts) => sum(counts) - decided(counts);
 
@@ -46,8 +47,8 @@ function groupBy(items, keyOf) {
  */
 class Counter {
   constructor(mechanism) {
-    this.chooses = (each) => each !== null && (!mechanism || each === mechanism);
-    this.scoredBlocked = REPORT.kinds.map((kind) => this.chooses(kind.mechanism));
+    this.mechanism = mechanism;
+    this.scoredBlocked = REPORT.kinds.map((kind) => kind.mechanism !== null && (!mechanism || kind.mechanism === mechanism));
     this.outcomes = REPORT.kinds.map(({ outcome }, kind) =>
       (outcome === "blocked" && !this.scoredBlocked[kind] ? ANOTHER_WAY : OUTCOMES.indexOf(outcome)));
   }

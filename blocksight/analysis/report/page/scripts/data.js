@@ -1,4 +1,4 @@
-// Unpacks what data.py and cells.py embedded.
+// Unpacks what data.py, cells.py and judgements.py embedded.
 
 const DAY_MS = 86_400_000;
 
@@ -31,6 +31,9 @@ function linkSeries() {
   for (let at = 1; at < DAY.length; at++) DAY[at] += DAY[at - 1];
 }
 
+/** Names a choice of network and mechanism, under which the grades, blocks and changes are listed. */
+const scopeKey = (network, mechanism) => `${network?.asn ?? ""} ${mechanism}`;
+
 /** Turns the positions that one list has in another into the things themselves. */
 function linkReport() {
   const countries = new Map(REPORT.countries.map((country) => [country.code, { ...country, sites: [], networks: [] }]));
@@ -38,12 +41,20 @@ function linkReport() {
     countries.get(network.country).networks.push(Object.assign(network, { id }));
   });
   REPORT.sites.forEach((site, id) => {
-    countries.get(site.country).sites.push(Object.assign(site, { id, series: [], examples: [], incidents: [] }));
+    countries.get(site.country).sites.push(Object.assign(site, { id, series: [], examples: [], corrections: [], blocks: [], changes: [], grades: new Map() }));
   });
   for (const example of REPORT.examples) {
     REPORT.sites[example.site].examples.push(Object.assign(example, { network: REPORT.networks[example.network] }));
   }
-  for (const incident of REPORT.incidents) REPORT.sites[incident.site].incidents.push(incident);
+  for (const [site, network, was, now, labels] of REPORT.corrections) {
+    REPORT.sites[site].corrections.push({ network: REPORT.networks[network], was, now, labels });
+  }
+  for (const block of REPORT.blocks) REPORT.sites[block.site].blocks.push(block);
+  for (const each of REPORT.comparison?.changes ?? []) REPORT.sites[each.site].changes.push(each);
+  COLUMNS.grade_site.forEach((site, at) => {
+    const mechanism = REPORT.grades.mechanisms[COLUMNS.grade_mechanism[at]];
+    REPORT.sites[site].grades.set(scopeKey(REPORT.networks[COLUMNS.grade_network[at] - 1], mechanism), at);
+  });
   linkSeries();
   return countries;
 }

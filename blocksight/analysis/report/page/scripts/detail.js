@@ -2,7 +2,7 @@
 
 function explorerChart({ site }, { country, network }) {
   const { days } = timeAxis(country);
-  if (!days.length) return null;
+  if (!days.length || !site.from_ooni) return null;
   const query = new URLSearchParams({
     probe_cc: country.code,
     ...(network && { probe_asn: network.asn }),
@@ -69,24 +69,35 @@ function siteReasons(row, selection) {
 
 function withoutIncident(row, selection) {
   const { blocked } = measuredDays(row, selection);
+  if (row.grade === "dismissed") return quiet("Its incident was dismissed or withdrawn.");
   if (!blocked.length) return quiet("No day has a blocked measurement.");
   const days = blocked.length > 1 ? `${number(blocked.length)} days from ${blocked[0]} to ${blocked.at(-1)}` : blocked[0];
+  if (row.during) return quiet(`Blocked on ${days}, when nearly every site was.`);
   return quiet(`Blocked on ${days}. These measurements are too few, or too scattered, to date the start of a block.`);
+}
+
+/** What labels did to a site's verdicts; nothing if it has none. */
+function correctionWords({ site }, { network }) {
+  const own = site.corrections.filter((each) => !network || each.network === network);
+  const kinds = groupBy(own, ({ was, now }) => (was === now ? `confirmed as ${now}` : `corrected from ${words(was)} to ${now}`));
+  const parts = [...kinds].map(([what, group]) => `${plural(sum(group.map((each) => each.labels)), "verdict")} ${what}`);
+  return parts.length && `Checked with labels: ${LISTS.format(parts)}.`;
 }
 
 function siteDetail(row, selection) {
   const { site } = row;
-  const incidents = incidentsOf(row, selection);
+  const incidents = blocksOf(row, selection);
   const part = (heading, ...children) => make("div", {}, make("h4", {}, heading), children);
   const keydown = (event) => event.key === "Escape" && closeSite();
   return make("div", { id: "detail", role: "region", "aria-labelledby": "detail-name", tabindex: -1, keydown },
     make("div", { class: "detail-head" },
       make("h3", { id: "detail-name" }, isolated(siteName(site))),
       make("button", { id: "close", class: "screen-only", click: closeSite }, "Close")),
+    make("p", {}, `On all days: ${countsWords(row.counts)}. `, make("b", {}, correctionWords(row, selection))),
     make("div", { class: "panes" },
       part("When", incidents.length ? incidents.map(incidentSentence) : withoutIncident(row, selection)),
       part("By day", dailyChart("site-days", row.series, selection))),
-    !site.app && part("By URL", siteUrls(row, selection)),
+    !site.app && part("By URL, on all days", siteUrls(row, selection)),
     part("By network", siteNetworks(row, selection)),
     part("Measurements to check", make("div", { class: "panes" }, siteReasons(row, selection)), explorerChart(row, selection)));
 }

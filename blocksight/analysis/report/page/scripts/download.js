@@ -1,6 +1,6 @@
 // The current view as CSV: a row for every listed app and site, however few of them are on screen.
 
-/** As in blocksight/core/results/cells.py: a spreadsheet would run such a cell as a formula. */
+/** As in blocksight/core/tables/cells.py: a spreadsheet would run such a cell as a formula. */
 const NEEDS_GUARD = /^(['\t\r\n]|[\s\x00-\x1f]*[=+\-@＝＋－＠])/;
 
 function csvCell(value) {
@@ -10,11 +10,11 @@ function csvCell(value) {
 
 /** Columns that `report -o findings.csv` has too keep its names. */
 function csvRecord(row, selection) {
-  const { site, counts } = row;
+  const { site, counts, during } = row;
   const rounded = (share) => (decided(counts) ? Number(share.toFixed(4)) : null);
   const days = measuredDays(row, selection);
   const spread = networkSpread(row);
-  const incident = incidentsOf(row, selection).at(-1);
+  const incident = blocksOf(row, selection).at(-1);
   const example = examplesOf(row, selection).findLast((each) => !row.mechanisms.length || each.mechanism === row.mechanisms[0][0]);
   return {
     country: site.country,
@@ -37,6 +37,10 @@ function csvRecord(row, selection) {
     networks: networksOf(row).filter((each) => each.counts[BLOCKED]).map((each) => each.network.asn).join("; "),
     blocked_on: networksOf(row).filter((each) => each.counts[BLOCKED])
       .map((each) => `${each.network.asn} ${each.counts[BLOCKED]}/${decided(each.counts)}`).join("; "),
+    extent: counts[BLOCKED] ? (row.partial ? "partial" : "full") : null,
+    blocked_during: during?.[BLOCKED],
+    ok_during: during?.[OK],
+    incident_id: incident?.id,
     incident_state: incident?.state,
     last_clean_time: incident?.last_clean?.time,
     last_clean_url: incident?.last_clean?.link,
@@ -49,13 +53,16 @@ function csvRecord(row, selection) {
   };
 }
 
+function saveCsv(name, lines) {
+  // The byte order mark makes Excel read it as UTF-8.
+  const file = new Blob(["\ufeff", ...lines.map((line) => `${line.map(csvCell).join(",")}\r\n`)], { type: "text/csv" });
+  const href = URL.createObjectURL(file);
+  make("a", { href, download: `${name.replace(/[^\w.-]+/g, "_").slice(0, 90)}.csv` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 function downloadCsv(selection) {
   const records = selection.listed.map((row) => csvRecord(row, selection));
-  const lines = [Object.keys(records[0]), ...records.map((record) => Object.values(record).map(csvCell))];
-  // The byte order mark makes Excel read it as UTF-8.
-  const file = new Blob(["\ufeff", ...lines.map((line) => `${line.join(",")}\r\n`)], { type: "text/csv" });
   const parts = ["country", ...FILTERS, "search"].map((key) => selection.view[key]).filter(Boolean);
-  const href = URL.createObjectURL(file);
-  make("a", { href, download: `blocksight-${parts.join("-").replace(/[^\w.-]+/g, "_").slice(0, 80)}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  saveCsv(`blocksight-${parts.join("-")}`, [Object.keys(records[0]), ...records.map(Object.values)]);
 }

@@ -1,11 +1,11 @@
 // The figures that sum up a selection: tiles, mechanisms, categories, networks and failing connections.
 
 const rateColumns = [
-  { head: "Blocked", kind: "number", cell: ({ counts }) => fraction(counts) },
-  { head: "95% interval", kind: "tight", cell: ({ counts }) => [intervalBar(counts), small(intervalWords(counts) || "–")] },
+  { head: "Blocked", kind: "number", cell: ({ counts, rate = counts }) => fraction(rate) },
+  { head: "95% interval", kind: "tight", cell: ({ counts, rate = counts }) => [intervalBar(rate), small(intervalWords(rate) || "–")] },
 ];
 const undecidedColumn = { head: "Undecided", kind: "number", cell: ({ counts }) => number(undecided(counts)) };
-const gradeColumn = { head: "Evidence", kind: "grade", cell: ({ grade }) => badge(grade) };
+const gradeColumn = { head: "Evidence", kind: "grade", cell: ({ grade, partial }) => [badge(grade), partial && small(" partial")] };
 const repeatedColumn = {
   head: "Sites blocked repeatedly", kind: "number",
   cell: ({ repeated, tested }) => `${number(repeated)} of ${number(tested)}`,
@@ -46,10 +46,11 @@ function tiles({ rows, counts, networks, view }) {
 function mainMechanisms(row, counter) {
   const blocking = row.series.filter((each) => row.networks.get(each.network).grade === "repeated");
   const groups = blocking.length ? [...groupBy(blocking, (each) => each.network).values()] : [row.series];
-  return new Set(groups.map((series) => counter.byMechanism(series)[0][0]));
+  return new Set(groups.flatMap((series) => counter.byMechanism(series).slice(0, 1).map(([name]) => name)));
 }
 
-function mechanismTable({ rows, counter }) {
+function mechanismTable(selection) {
+  const { rows, counter } = selection;
   const found = new Map();
   for (const row of rows) {
     for (const [mechanism, measurements] of row.mechanisms) {
@@ -59,7 +60,7 @@ function mechanismTable({ rows, counter }) {
     for (const mechanism of (row.mainMechanisms ??= mainMechanisms(row, counter))) found.get(mechanism).sites++;
   }
   const items = [...found.values()].sort((one, other) => other.measurements - one.measurements);
-  if (!items.length) return quiet("No measurement shows blocking.");
+  if (!items.length) return quiet(nothingBlocked(selection));
   const name = ({ mechanism, measurements }) => [
     filterButton("mechanism", mechanism, isolated(mechanism)),
     small(REPORT.mechanisms[mechanism]),

@@ -10,6 +10,7 @@ function render() {
   const focused = document.activeElement.id;
   drawHeading(current, missingFromAddress);
   drawControls(current);
+  fill(byId("events"), eventCards(current));
   fill(byId("answer"), searchAnswer(current));
   fill(byId("tiles"), tiles(current));
   fill(byId("daily"), dailyChart("days", current.series, current));
@@ -17,6 +18,7 @@ function render() {
   if (REPORT.comparison) fill(byId("comparison"), comparisonTable(current));
   fill(byId("timeline"), timeline(current));
   drawSites(current);
+  fill(byId("signatures"), signatureTable(current));
   byId("categories-section").hidden = !Object.keys(REPORT.categories).length;
   fill(byId("categories"), categoryTable(current));
   fill(byId("networks"), networkTable(current));
@@ -28,14 +30,11 @@ function render() {
 }
 
 function show({ view, missing }) {
-  if (current && selectionKey(view) === selectionKey(current.view)) {
-    current.view = view;
-  } else {
-    current = select(view);
+  if (!current || selectionKey(view) !== selectionKey(current.view)) {
     unfolded.rows.clear();
     unfolded.firstNetwork.clear();
   }
-  if (!current.listed.some((row) => row.site.name === view.site)) view.site = "";
+  current = select(view);
   missingFromAddress = missing;
   render();
 }
@@ -47,6 +46,7 @@ function change(changes, { replace = false } = {}) {
 }
 
 function focusDetail() {
+  if (!byId("detail")) return;
   byId("detail").focus({ preventScroll: true });
   byId("detail").closest("tbody").scrollIntoView();
 }
@@ -67,7 +67,7 @@ function closeSite() {
   unfolded.rows.set(table.className, table.tBodies.length);
   change({ site: "" });
   const opener = openedFrom?.endsWith(`:${site.id}`) && byId(openedFrom);
-  (opener || byId(openerId(site))).focus();
+  (opener || byId(openerId(site)) || byId("findings")).focus();
 }
 
 function followAddress() {
@@ -89,7 +89,7 @@ function listen() {
   // One search is one step for Back, however many keys it takes.
   let typedAt = null;
   controlOf("search").addEventListener("input", (event) => {
-    change({ search: event.target.value }, { replace: typedAt === location.hash });
+    change({ search: event.target.value, site: "" }, { replace: typedAt === location.hash });
     typedAt = location.hash;
   });
   controlOf("search").addEventListener("change", () => (typedAt = null));

@@ -1,30 +1,42 @@
 // Applies a view to the report. Every figure is drawn from the one selection that this gives.
 
+/** The first four are those that the command line lists. */
+const GRADES = [...REPORT.grades.names, "blocked_another_way", "not_blocked", "undecided"];
+const hasBlockedResult = (grade) => GRADES.indexOf(grade) < 4;
+
+/** What the report concluded of a site on `network`, or on all. `rate` is during the block, where that is dated. */
+function judged(site, network, { mechanism }, counts) {
+  const at = site.grades.get(scopeKey(network, mechanism));
+  if (at === undefined) {
+    const grade = counts[ANOTHER_WAY] ? "blocked_another_way" : counts[OK] ? "not_blocked" : "undecided";
+    return { counts, rate: counts, grade };
+  }
+  const during = COLUMNS.grade_decided[at] ? blockedOf(COLUMNS.grade_blocked[at], COLUMNS.grade_decided[at] - 1) : null;
+  return { counts, during, rate: during ?? counts, grade: GRADES[COLUMNS.grade[at]], partial: COLUMNS.grade_partial[at] };
+}
+
 /** A site as measured on `network`, or on all; null if it was not tested there. */
 function siteRow(site, network, counter) {
   const series = network ? site.series.filter((each) => each.network === network) : site.series;
   if (!series.length) return null;
-  const parts = site.incidents.flatMap((incident) => incident.parts);
-  const inIncident = new Set(parts.filter((part) => counter.chooses(part.mechanism)).map((part) => part.network));
   const networks = new Map();
-  for (const each of series) entry(networks, each.network, () => new Tally()).addSeries(each, counter);
-  const tally = new Tally();
-  networks.forEach((part, { asn }) => {
-    part.hasIncident = inIncident.has(asn);
-    tally.add(part);
-  });
-  const mechanisms = tally.counts[BLOCKED] ? counter.byMechanism(series) : [];
-  return { site, series, networks, mechanisms, counts: tally.counts, grade: tally.grade };
+  const counts = noCounts();
+  for (const [each, own] of groupBy(series, (one) => one.network)) {
+    networks.set(each, judged(site, each, counter, counter.total(own)));
+    addCounts(counts, networks.get(each).counts);
+  }
+  const mechanisms = counts[BLOCKED] ? counter.byMechanism(series) : [];
+  return { site, series, networks, mechanisms, ...judged(site, network, counter, counts) };
 }
 
 /** The least blocked share that the interval allows. */
-const leastShare = ({ counts }) => (counts[BLOCKED] ? wilson(counts)[0] : 0);
+const leastShare = ({ counts, rate = counts }) => (rate[BLOCKED] ? wilson(rate)[0] : 0);
 
 /** The strongest evidence first. */
 const byEvidence = (one, other) =>
   GRADES.indexOf(one.grade) - GRADES.indexOf(other.grade) || leastShare(other) - leastShare(one);
 
-/** Grading is the slow part. So a country keeps its unfiltered rows, and typing a search reuses the last. */
+/** Counting is the slow part. So a country keeps its unfiltered rows, and typing a search reuses the last. */
 let lastGraded = { key: null, rows: [] };
 
 function gradedRows(country, network, mechanism, counter) {
@@ -52,7 +64,7 @@ function networkRows(rows) {
 
 /** A site's networks, those that block it first. */
 const networksOf = (row) =>
-  [...row.networks].map(([network, { counts, grade }]) => ({ network, counts, grade })).sort(byEvidence);
+  [...row.networks].map(([network, own]) => ({ network, ...own })).sort(byEvidence);
 
 function networkSpread(row) {
   const counts = [...row.networks.values()].map((tally) => tally.counts);
@@ -79,15 +91,20 @@ function select(view) {
     (!view.evidence || grade === view.evidence));
   // "Tested, and it works" is an answer to a search, and the first thing that people ask of an app.
   const listed = rows.filter(({ site, grade }) =>
-    hasBlockedResult(grade) || view.evidence || (!view.mechanism && (search || site.app)));
+    hasBlockedResult(grade) || view.evidence || site.name === view.site || (!view.mechanism && (search || site.app)));
   if (search) listed.sort((one, other) => search.exact.includes(other.site) - search.exact.includes(one.site));
   return {
     view, country, network, counter, search, rows, listed,
+    scope: scopeKey(network, view.mechanism),
     series: rows.flatMap((row) => row.series),
     counts: rows.reduce((total, row) => addCounts(total, row.counts), noCounts()),
     networks: networkRows(rows),
   };
 }
+
+/** A site's blocks on the chosen network and by the chosen mechanism, the oldest first. */
+const blocksOf = ({ site }, { scope }) => site.blocks.filter((block) => block.scopes.includes(scope))
+  .sort((one, other) => milliseconds(one.first_blocked.time) - milliseconds(other.first_blocked.time));
 
 /** A site's examples on the chosen network and of the chosen mechanism, the oldest first. */
 const examplesOf = ({ site }, { network, view }) => site.examples.filter((example) =>

@@ -14,12 +14,13 @@ function siteLabel(site, { view }) {
     // Letters of other scripts can look like Latin ones, so the ASCII name is shown too.
     site.unicode && small(site.name),
     site.category && small(isolated(categoryName(site.category))),
+    site.corrections.some(({ was, now }) => was !== now) && small("corrected with labels"),
   ];
 }
 
 function networkColumn(network) {
   function cell(row) {
-    const counts = row.networks.get(network)?.counts;
+    const counts = row.networks.get(network)?.rate;
     if (!counts) return make("span", { class: "unseen" }, "not tested");
     return make("span", { class: heat(counts) }, decided(counts) ? fraction(counts) : "?");
   }
@@ -32,12 +33,12 @@ function networkLine(row) {
   if (unfolded.printing) {
     return [...groupBy(networks, (each) => each.grade)].map(([grade, group]) => make("p", { class: "by-network" },
       make("b", {}, `${words(grade)}: `),
-      group.map(({ network, counts }) => `${network.asn}\u00a0${fraction(counts)}`).join(", ")));
+      group.map(({ network, rate }) => `${network.asn}\u00a0${fraction(rate)}`).join(", ")));
   }
   const rest = networks.length - NETWORKS_ON_A_LINE;
   return make("p", { class: "chips" },
-    networks.slice(0, NETWORKS_ON_A_LINE).map(({ network, counts }) =>
-      make("span", { class: `chip ${heat(counts)}` }, isolated(network.asn), ` ${fraction(counts)}`)),
+    networks.slice(0, NETWORKS_ON_A_LINE).map(({ network, rate }) =>
+      make("span", { class: `chip ${heat(rate)}` }, isolated(network.asn), ` ${fraction(rate)}`)),
     rest > 0 && small(`and ${plural(rest, "more network")}`));
 }
 
@@ -66,8 +67,9 @@ function siteTable(name, rows, selection) {
   const room = Math.floor((byId("findings").clientWidth - SITE_COLUMNS_PX) / NETWORK_COLUMN_PX);
   const hasColumns = !isNarrow() && room >= Math.min(NETWORKS_ON_A_LINE, selection.networks.length);
   const { shown = [], turner } = hasColumns ? networkWindow(name, rows, selection, room) : {};
-  function mechanism({ mechanisms }) {
-    return [isolated(mechanisms[0]?.[0] ?? "–"), mechanisms.length > 1 && small(` +${mechanisms.length - 1}`)];
+  function mechanism(row) {
+    const { mechanisms } = row;
+    return [isolated(mechanisms[0]?.[0] ?? blocksOf(row, selection)[0]?.mechanism ?? "–"), mechanisms.length > 1 && small(` +${mechanisms.length - 1}`)];
   }
   function spread(row) {
     const { blocked, tested } = networkSpread(row);
@@ -91,7 +93,7 @@ function siteTable(name, rows, selection) {
 function drawSites(selection) {
   const apps = selection.listed.filter((row) => row.site.app);
   const sites = selection.listed.filter((row) => !row.site.app);
-  const nothing = filterWords(selection) ? "No site matches these filters." : "No measurement shows blocking of a site.";
+  const nothing = filterWords(selection) ? "No site matches these filters." : apps.length ? "No site has a blocked result." : nothingBlocked(selection);
   byId("apps-section").hidden = !apps.length;
   fill(byId("apps"), apps.length && siteTable("apps", apps, selection));
   fill(byId("sites"), sites.length ? siteTable("sites", sites, selection) : quiet(nothing));

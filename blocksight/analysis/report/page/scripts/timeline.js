@@ -1,48 +1,5 @@
 // Incidents: when each block began and ended, with the measurements that fix those dates.
 
-const least = (items, keyOf) => items.reduce((best, each) => (keyOf(each) < keyOf(best) ? each : best));
-const earliest = (sightings) => least(sightings, (each) => milliseconds(each.time));
-const latest = (sightings) => least(sightings, (each) => -milliseconds(each.time));
-
-/** The dates of some networks' parts together. The latest clean measurement on any of them bounds the start. */
-function joinedDates(dates) {
-  const first = earliest(dates.map((each) => each.first_blocked));
-  const clean = dates.map((each) => each.last_clean).filter((each) => each && each.time <= first.time);
-  const last = least(dates, (each) => -milliseconds(each.last_blocked.time));
-  return {
-    last_clean: clean.length ? latest(clean) : null,
-    first_blocked: first,
-    last_blocked: last.last_blocked,
-    first_clean: dates.every((each) => each.first_clean) ? last.first_clean : null,
-  };
-}
-
-/** What `parts`, the largest first, saw of an incident. `note` relates their dates to the whole. */
-function narrowed(incident, parts, mechanism) {
-  const seen = { ...incident, ...incident.dates, parts, mechanism: mechanism || incident.mechanism };
-  if (parts.length === incident.networks) return seen;
-  Object.assign(seen, { mechanism: parts[0].mechanism, blocked: sum(parts.map((part) => part.blocked)) });
-  const known = parts.map((part) => part.dates).filter(Boolean);
-  if (!known.length) return { ...seen, note: "These dates are those of all networks together." };
-  const dates = joinedDates(known);
-  const elsewhere = dayOf(seen.first_blocked.time);
-  return {
-    ...seen,
-    ...dates,
-    state: dates.first_clean ? "ended" : incident.state,
-    note: elsewhere < dayOf(dates.first_blocked.time) && `Another network blocked it from ${elsewhere}.`,
-  };
-}
-
-/** A site's incidents on the chosen network and by the chosen mechanism, the oldest first. */
-function incidentsOf({ site }, { view }) {
-  return site.incidents.flatMap((incident) => {
-    const parts = incident.parts.filter((part) =>
-      (!view.network || part.network === view.network) && (!view.mechanism || part.mechanism === view.mechanism));
-    return parts.length ? [narrowed(incident, parts, view.mechanism)] : [];
-  });
-}
-
 const sightingLink = (label, { time, network, link }) =>
   outsideLink(link, `${label} `, make("span", { class: "tight" }, minuteOf(time)), " on ", isolated(network));
 
@@ -52,22 +9,29 @@ function between(before, after) {
   return from === to ? `on ${from}` : `between ${from} and ${to}`;
 }
 
-const startHeadline = ({ last_clean: clean, first_blocked: blocked }) =>
-  (clean ? `Began ${between(clean, blocked)}` : `Already blocked when first measured, on ${dayOf(blocked.time)}`);
+/** An earlier measurement may have been undecided, so the first blocked one is not called the first of all. */
+function startHeadline({ last_clean: clean, first_blocked: blocked, took_over }) {
+  if (took_over) return `Blocked in this way from ${dayOf(blocked.time)}, and in another before`;
+  return clean ? `Began ${between(clean, blocked)}` : `Start unknown; first seen blocked on ${dayOf(blocked.time)}`;
+}
 
-function endHeadline({ state, last_blocked: blocked, first_clean: clean }) {
+function endHeadline({ state, last_blocked: blocked, first_clean: clean, gave_way }) {
   if (clean) return `Ended ${between(blocked, clean)}`;
   const day = dayOf(blocked.time);
-  return { ongoing: `Still blocked on ${day}`, stale: `Blocked on ${day}, and no longer measured`, ended: `Ended, last seen on ${day}` }[state];
+  if (gave_way) return `Blocked in this way until ${day}, and in another after`;
+  return {
+    ongoing: `Still blocked on ${day}`,
+    stale: `Blocked on ${day}, and no longer measured`,
+    ended: `Last seen blocked on ${day}; the incident has ended`,
+  }[state];
 }
 
 function startWords(incident) {
-  const { last_clean: clean, first_blocked: blocked, note } = incident;
+  const { last_clean: clean, first_blocked: blocked } = incident;
   return make("div", { class: "dates" },
     make("b", {}, startHeadline(incident)),
     clean && sightingLink("last clean", clean),
-    sightingLink("first blocked", blocked),
-    note && small(note));
+    sightingLink("first blocked", blocked));
 }
 
 function endWords(incident) {
@@ -78,18 +42,21 @@ function endWords(incident) {
     clean && sightingLink("first clean", clean));
 }
 
-const networksWords = (names) => (names.length > 1 ? plural(names.length, "network") : names[0]);
+const networksWords = (names) => (names.length > 2 ? plural(names.length, "network") : LISTS.format(names));
 
-/** "dns.bogon on 3 networks", where all three block in that way. */
-function howWords({ mechanism, parts }) {
-  const others = parts.some((part) => part.mechanism !== mechanism) && " and others";
-  return [isolated(mechanism), others, " on ", isolated(networksWords(parts.map((part) => part.network)))];
+/** "dns.bogon on 3 networks". */
+const howWords = ({ mechanism, mixed, partial, networks }) =>
+  [partial && "partly, ", isolated(mechanism), mixed && " and others", " on ", isolated(networksWords(networks))];
+
+function duringWords({ during: [blocked, total] }) {
+  if (!total) return "No single measurement proves it, but the site kept failing while the same runs loaded others";
+  return `${number(blocked)} of ${plural(total, "decided measurement")} blocked while it lasted`;
 }
 
 function incidentSentence(incident) {
   return make("div", { class: "incident" },
-    make("p", {}, badge(incident.state), " ", howWords(incident),
-      `, seen in ${plural(incident.blocked, "blocked measurement")}`),
+    make("p", {}, !incident.gave_way && badge(incident.state), " ", howWords(incident), `. ${duringWords(incident)}. `,
+      small(`Incident ${incident.id}`)),
     startWords(incident),
     endWords(incident));
 }
@@ -111,11 +78,11 @@ function incidentBar(incident, axis) {
 const siteButton = (row, site) => linkButton(`open:${row}:${site.id}`, () => openSite(site), isolated(siteName(site)));
 
 function timeline(selection) {
-  const items = selection.listed.flatMap((row) => incidentsOf(row, selection).map((incident) => ({ site: row.site, incident })));
+  const items = selection.listed.flatMap((row) => blocksOf(row, selection).map((incident) => ({ site: row.site, incident })));
   if (!items.length) return quiet("No block here has enough measurements to be dated.");
   // News first: the latest starts, then the blocks that are older than the measurements.
-  const began = ({ incident }) => (incident.last_clean ? milliseconds(incident.first_blocked.time) : 0);
-  items.sort((one, other) => began(other) - began(one) || other.incident.blocked - one.incident.blocked);
+  const began = ({ incident }) => (incident.last_clean || incident.took_over ? milliseconds(incident.first_blocked.time) : 0);
+  items.sort((one, other) => began(other) - began(one) || other.incident.during[0] - one.incident.during[0]);
 
   const axis = timeAxis(selection.country);
   const name = ({ site, incident }) => [

@@ -1,0 +1,161 @@
+"""What comes before any single site: outages, allow-lists, waves and days without measurements."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
+from typing import Literal
+
+from blocksight.analysis.database import Database
+from blocksight.analysis.incidents import Incident, wording
+from blocksight.analysis.incidents.incident import Silence
+from blocksight.core.result import Subject
+from blocksight.core.results.read import Origin
+from blocksight.core.selection import Selection
+from blocksight.core.terminal import printable
+from blocksight.core.wording import count_of, some_of
+
+_DAY = timedelta(days=1)
+_KINDS = ("silence", "outage", "allowlist", "wave")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    id: str | None
+    """The incident's or the wave's."""
+    kind: Literal["silence", "outage", "allowlist", "wave"]
+    country: str | None
+    """None for a silence, which is about every country."""
+    first: datetime
+    last: datetime | None
+    headline: str
+    facts: dict[str, str]
+    caution: str
+    links: dict[str, str]
+
+
+@dataclass(frozen=True)
+class DarkDays:
+    """The days of the report's period on which a country has no measurement."""
+
+    country: str
+    spans: list[tuple[date, date]]
+    """Each one's first and last day."""
+
+    def words(self) -> str:
+        days = sum((last - first).days + 1 for first, last in self.spans)
+        spans = [f"{first} to {last}" if first < last else str(first) for first, last in reversed(self.spans)]
+        return (
+            f"No measurement from {printable(self.country)} on {count_of(days, 'day')}, so nothing is known "
+            f"about {'them' if days > 1 else 'it'}: {some_of(spans)}."
+        )
+
+
+def touches(incident: Incident, selection: Selection) -> bool:
+    """Whether an outage or an allow-list lies in the selected country, networks and days."""
+    place = Selection(countries=selection.countries, networks=selection.networks)
+    if incident.shortfall and incident.shortfall.whole_country:
+        place = Selection(countries=selection.countries)
+    networks: Sequence[str | None] = incident.networks or [None]
+    end = None if incident.state == "ongoing" else incident.ended or incident.evidence.last_blocked.time
+    return _overlaps(wording.start(incident), end, selection) and any(
+        place.keeps(Subject(probe_cc=incident.country, probe_asn=network)) for network in networks
+    )
+
+
+def large_events(
+    incidents: Sequence[Incident], silences: Sequence[Silence], selection: Selection
+) -> list[Event]:
+    """The gravest kind first, and within it the newest."""
+    waves: dict[str, list[Incident]] = defaultdict(list)
+    for incident in incidents:
+        if incident.wave:
+            waves[incident.wave].append(incident)
+    events = [
+        *(_silence(each) for each in silences if _overlaps(each.began, each.ended, selection)),
+        *(_whole_place(each) for each in incidents if each.kind != "block"),
+        *(_wave(name, blocks) for name, blocks in waves.items() if len(blocks) > 1),
+    ]
+    return sorted(events, key=lambda each: (_KINDS.index(each.kind), -each.first.timestamp(), each.country))
+
+
+def _overlaps(first: datetime, last: datetime | None, selection: Selection) -> bool:
+    return first.date() < (selection.until or date.max) and (
+        last is None or last.date() >= (selection.since or date.min)
+    )
+
+
+def _silence(silence: Silence) -> Event:
+    end = f" until {wording.minute(silence.ended)}" if silence.ended else " on"
+    return Event(
+        id=None,
+        kind="silence",
+        country=None,
+        first=silence.began,
+        last=silence.ended,
+        headline="Measurements stopped arriving from every country",
+        facts={"When": f"from {wording.minute(silence.began)}{end}"},
+        caution="That is a fault at OONI or a gap in these results. A block in that time would not show.",
+        links={},
+    )
+
+
+def _whole_place(incident: Incident) -> Event:
+    links = {what: seen.link for what, seen in wording.sightings(incident).items() if seen.link}
+    return Event(
+        id=incident.id,
+        kind="outage" if incident.kind == "outage" else "allowlist",
+        country=incident.country,
+        first=wording.start(incident),
+        last=incident.ended or incident.evidence.last_blocked.time,
+        headline=wording.headline(incident),
+        facts=wording.facts(incident),
+        caution=wording.caution(incident),
+        links=({"Traffic at IODA": incident.shortfall.link} if incident.shortfall else {}) | links,
+    )
+
+
+def _wave(name: str, blocks: list[Incident]) -> Event:
+    blocks = sorted(blocks, key=lambda each: (wording.start(each), each.site))
+    first, last = wording.start(blocks[0]), wording.start(blocks[-1])
+    facts = {
+        "When": f"first seen from {wording.minute(first)} to {wording.minute(last)}",
+        "Where": some_of(wording.networks(blocks)),
+        "Sites": some_of([printable(site) for site in dict.fromkeys(each.site for each in blocks)]),
+    }
+    return Event(
+        id=name,
+        kind="wave",
+        country=blocks[0].country,
+        first=first,
+        last=last,
+        headline=wording.wave_headline(blocks),
+        facts=facts,
+        caution="",
+        links={},
+    )
+
+
+def dark_days(database: Database, origins: Sequence[Origin]) -> list[DarkDays]:
+    """The period runs to the last day that was asked for, so that measurements which just stop are missed."""
+    selection = database.selection
+    measured = database.rows("""
+        SELECT country, list(DISTINCT day) FROM context
+        WHERE day IS NOT NULL AND outcome != 'error' AND country IN (SELECT country FROM results)
+        GROUP BY country ORDER BY country
+    """)
+    asked = [each.archive.until for each in origins if each.archive and each.archive.until]
+    end = selection.until or max([*asked, *(max(days) + _DAY for _, days in measured)], default=date.min)
+    # Today's measurements may still be on their way.
+    end = min(end, datetime.now(UTC).date())
+    found = [DarkDays(country, list(_gaps(days, selection.since, end))) for country, days in measured]
+    return [each for each in found if each.spans]
+
+
+def _gaps(days: Sequence[date], since: date | None, end: date) -> Iterator[tuple[date, date]]:
+    start = max(since or date.min, min(days))
+    inside = sorted(day for day in days if start <= day < end)
+    for before, after in pairwise([start - _DAY, *inside, end]):
+        if after - before > _DAY:
+            yield before + _DAY, after - _DAY
