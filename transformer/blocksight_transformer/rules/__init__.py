@@ -23,17 +23,17 @@ class Decider(Enum):
     """The model, unless the finding is `settled`."""
 
 
-class Rule(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+class Rule(msgspec.Struct, frozen=True, gc=False):
     id: str
     verdict: Verdict
     """Of the evidence alone, before the model has a say."""
+    sentence: str
+    """What was found, for the docs."""
     mechanism: Mechanism | None = None
     """None if there is none, or if it depends on the row: the finding then names it."""
     decider: Decider = Decider.RULE
     probability: float | None = None
     """That the row is censored, when the rule decides. It ranks the evidence, and is not fitted."""
-    sentence: str
-    """What was found, for the docs."""
 
     def __post_init__(self) -> None:
         if (self.probability is None) != (self.decider is Decider.MODEL):

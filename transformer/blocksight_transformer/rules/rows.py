@@ -2,15 +2,5 @@
 
 from blocksight_transformer.rules import Rule
 
-UNREADABLE = Rule(
-    id="row.unreadable",
-    verdict="error",
-    probability=0.0,
-    sentence="The row cannot be read.",
-)
-OTHER_TEST = Rule(
-    id="row.other_test",
-    verdict="error",
-    probability=0.0,
-    sentence="The row is of another test.",
-)
+UNREADABLE = Rule("row.unreadable", "error", "The row cannot be read.", probability=0.0)
+OTHER_TEST = Rule("row.other_test", "error", "The row is of another test.", probability=0.0)

@@ -4,211 +4,163 @@ from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.rules import Decider, Rule
 
 DNS_NXDOMAIN = Rule(
-    id="dns.nxdomain",
-    verdict="blocked",
+    "dns.nxdomain",
+    "blocked",
+    "The resolver denied a name that a witness resolved.",
     mechanism=Mechanism.DNS_NXDOMAIN,
     decider=Decider.EITHER,
     probability=0.95,
-    sentence="The resolver denied a name that a witness resolved.",
 )
 DNS_BOGON = Rule(
-    id="dns.bogon",
-    verdict="blocked",
+    "dns.bogon",
+    "blocked",
+    "The resolver gave a private address that the site does not publish.",
     mechanism=Mechanism.DNS_BOGON,
     decider=Decider.EITHER,
     probability=0.95,
-    sentence="The resolver gave a private address that the site does not publish.",
 )
 DNS_SINKHOLE = Rule(
-    id="dns.sinkhole",
-    verdict="blocked",
+    "dns.sinkhole",
+    "blocked",
+    "The resolver gave a fingerprinted address.",
     mechanism=Mechanism.DNS_SINKHOLE,
     probability=0.95,
-    sentence="The resolver gave a fingerprinted address.",
 )
 DNS_FORGED = Rule(
-    id="dns.forged",
-    verdict="blocked",
+    "dns.forged",
+    "blocked",
+    "The resolver gave a public address that is not the site's.",
     mechanism=Mechanism.DNS_FORGED,
     decider=Decider.EITHER,
     probability=0.95,
-    sentence="The resolver gave a public address that is not the site's.",
 )
 TLS_CERTIFICATE = Rule(
-    id="tls.certificate",
-    verdict="blocked",
+    "tls.certificate",
+    "blocked",
+    "The certificate is not the site's.",
     mechanism=Mechanism.TLS_CERTIFICATE,
     decider=Decider.EITHER,
     probability=0.95,
-    sentence="The certificate is not the site's.",
 )
 HTTP_THROTTLING = Rule(
-    id="http.throttling",
-    verdict="blocked",
+    "http.throttling",
+    "blocked",
+    "The response began and then stalled.",
     mechanism=Mechanism.HTTP_THROTTLING,
     decider=Decider.MODEL,
-    sentence="The response began and then stalled.",
 )
 TCP_TIMEOUT = Rule(
-    id="tcp.timeout",
-    verdict="blocked",
+    "tcp.timeout",
+    "blocked",
+    "That step timed out, and worked for a witness.",
     mechanism=Mechanism.TCP_TIMEOUT,
     decider=Decider.MODEL,
-    sentence="That step timed out, and worked for a witness.",
 )
 TLS_TIMEOUT = Rule(
-    id="tls.timeout",
-    verdict="blocked",
+    "tls.timeout",
+    "blocked",
+    "That step timed out, and worked for a witness.",
     mechanism=Mechanism.TLS_TIMEOUT,
     decider=Decider.MODEL,
-    sentence="That step timed out, and worked for a witness.",
 )
 HTTP_TIMEOUT = Rule(
-    id="http.timeout",
-    verdict="blocked",
+    "http.timeout",
+    "blocked",
+    "That step timed out, and worked for a witness.",
     mechanism=Mechanism.HTTP_TIMEOUT,
     decider=Decider.MODEL,
-    sentence="That step timed out, and worked for a witness.",
 )
 TCP_FAILURE = Rule(
-    id="tcp.failure",
-    verdict="blocked",
+    "tcp.failure",
+    "blocked",
+    "That step failed otherwise, as by a reset, and worked for a witness.",
     decider=Decider.MODEL,
-    sentence="That step failed otherwise, as by a reset, and worked for a witness.",
 )
 TLS_FAILURE = Rule(
-    id="tls.failure",
-    verdict="blocked",
+    "tls.failure",
+    "blocked",
+    "That step failed otherwise, as by a reset, and worked for a witness.",
     decider=Decider.MODEL,
-    sentence="That step failed otherwise, as by a reset, and worked for a witness.",
 )
 HTTP_FAILURE = Rule(
-    id="http.failure",
-    verdict="blocked",
+    "http.failure",
+    "blocked",
+    "That step failed otherwise, as by a reset, and worked for a witness.",
     decider=Decider.MODEL,
-    sentence="That step failed otherwise, as by a reset, and worked for a witness.",
 )
 REDIRECT_FINGERPRINT = Rule(
-    id="redirect.fingerprint",
-    verdict="blocked",
+    "redirect.fingerprint",
+    "blocked",
+    "A cleartext redirect matches a fingerprint.",
     mechanism=Mechanism.HTTP_BLOCKPAGE,
     probability=0.9,
-    sentence="A cleartext redirect matches a fingerprint.",
 )
 REDIRECT_INJECTED = Rule(
-    id="redirect.injected",
-    verdict="blocked",
+    "redirect.injected",
+    "blocked",
+    "A cleartext redirect, unlike the site's answers, led off the site to a failure.",
     mechanism=Mechanism.HTTP_BLOCKPAGE,
     probability=0.9,
-    sentence="A cleartext redirect, unlike the site's answers, led off the site to a failure.",
 )
-REDIRECT_BROKEN = Rule(
-    id="redirect.broken",
-    verdict="ok",
-    probability=0.01,
-    sentence="A redirect loops or has no valid target.",
-)
-SITE_DOWN = Rule(
-    id="site.down",
-    verdict="down",
-    probability=0.02,
-    sentence="The probe and the control failed alike.",
-)
+REDIRECT_BROKEN = Rule("redirect.broken", "ok", "A redirect loops or has no valid target.", probability=0.01)
+SITE_DOWN = Rule("site.down", "down", "The probe and the control failed alike.", probability=0.02)
 SITE_SERVER_ERROR = Rule(
-    id="site.server_error",
-    verdict="down",
+    "site.server_error",
+    "down",
+    "The probe got a server's error, and the control did no better.",
     probability=0.02,
-    sentence="The probe got a server's error, and the control did no better.",
 )
 DNS_FAILURE = Rule(
-    id="dns.failure",
-    verdict="unknown",
+    "dns.failure",
+    "unknown",
+    "The resolver failed on a name that a witness resolved.",
     mechanism=Mechanism.DNS_FAILURE,
     decider=Decider.MODEL,
-    sentence="The resolver failed on a name that a witness resolved.",
 )
 DNS_TIMEOUT = Rule(
-    id="dns.timeout",
-    verdict="unknown",
+    "dns.timeout",
+    "unknown",
+    "The resolver failed on a name that a witness resolved.",
     mechanism=Mechanism.DNS_TIMEOUT,
     decider=Decider.MODEL,
-    sentence="The resolver failed on a name that a witness resolved.",
 )
 CONTROL_MISSING = Rule(
-    id="control.missing",
-    verdict="unknown",
-    decider=Decider.MODEL,
-    sentence="The probe failed, and there is no control.",
+    "control.missing", "unknown", "The probe failed, and there is no control.", decider=Decider.MODEL
 )
 CONTROL_FAILED = Rule(
-    id="control.failed",
-    verdict="unknown",
-    decider=Decider.MODEL,
-    sentence="Both failed, but perhaps at different steps.",
+    "control.failed", "unknown", "Both failed, but perhaps at different steps.", decider=Decider.MODEL
 )
 SITE_DECLINED = Rule(
-    id="site.declined",
-    verdict="unknown",
-    probability=0.05,
-    sentence="The server itself declined, as with a TLS alert.",
+    "site.declined", "unknown", "The server itself declined, as with a TLS alert.", probability=0.05
 )
 SITE_BROKEN_SERVER = Rule(
-    id="site.broken_server",
-    verdict="unknown",
+    "site.broken_server",
+    "unknown",
+    "The probe's addresses are the site's, and fail for the control too.",
     probability=0.05,
-    sentence="The probe's addresses are the site's, and fail for the control too.",
 )
 DNS_CONFIRMED = Rule(
-    id="dns.confirmed",
-    verdict="unknown",
-    probability=0.05,
-    sentence="Another resolver gives the same denial or private address.",
+    "dns.confirmed", "unknown", "Another resolver gives the same denial or private address.", probability=0.05
 )
 DNS_UNWITNESSED = Rule(
-    id="dns.unwitnessed",
-    verdict="unknown",
-    probability=0.05,
-    sentence="Only the probe's resolver knows the name.",
+    "dns.unwitnessed", "unknown", "Only the probe's resolver knows the name.", probability=0.05
 )
 DNS_LOCAL_PAGE = Rule(
-    id="dns.local_page",
-    verdict="unknown",
-    probability=0.05,
-    sentence="A private address served what may be a router's page.",
+    "dns.local_page", "unknown", "A private address served what may be a router's page.", probability=0.05
 )
 PROBE_CLOCK = Rule(
-    id="probe.clock",
-    verdict="unknown",
-    probability=0.05,
-    sentence="The certificate is out of date by the probe's clock.",
+    "probe.clock", "unknown", "The certificate is out of date by the probe's clock.", probability=0.05
 )
-PROBE_OFFLINE = Rule(
-    id="probe.offline",
-    verdict="unknown",
-    probability=0.05,
-    sentence="The device had no route out.",
-)
+PROBE_OFFLINE = Rule("probe.offline", "unknown", "The device had no route out.", probability=0.05)
 PROBE_NO_IPV6 = Rule(
-    id="probe.no_ipv6",
-    verdict="unknown",
-    probability=0.05,
-    sentence="The site has only IPv6, which the device may lack.",
+    "probe.no_ipv6", "unknown", "The site has only IPv6, which the device may lack.", probability=0.05
 )
 PROBE_SUSPENDED = Rule(
-    id="probe.suspended",
-    verdict="unknown",
-    probability=0.05,
-    sentence="The test took over ten minutes, so the device slept.",
+    "probe.suspended", "unknown", "The test took over ten minutes, so the device slept.", probability=0.05
 )
 PROBE_ERROR = Rule(
-    id="probe.error",
-    verdict="unknown",
-    probability=0.05,
-    sentence="The probe raised its own error, or an unknown one.",
+    "probe.error", "unknown", "The probe raised its own error, or an unknown one.", probability=0.05
 )
 PROBE_INCOMPLETE = Rule(
-    id="probe.incomplete",
-    verdict="unknown",
-    probability=0.05,
-    sentence="The record ends before the request does.",
+    "probe.incomplete", "unknown", "The record ends before the request does.", probability=0.05
 )

@@ -15,6 +15,7 @@ from blocksight_transformer.nettests.web_connectivity.visit import (
     Visit,
     false_answer,
     lower_first,
+    rule_for,
     unwitnessed,
 )
 from blocksight_transformer.observation import Finding
@@ -29,17 +30,6 @@ _NOT_THE_NETWORK = {
     FailureKind.STALE_CERTIFICATE: web.PROBE_CLOCK,
     FailureKind.DECLINED: web.SITE_DECLINED,
 }
-_BY_MECHANISM = {
-    Mechanism.DNS_NXDOMAIN: web.DNS_NXDOMAIN,
-    Mechanism.DNS_BOGON: web.DNS_BOGON,
-    Mechanism.DNS_TIMEOUT: web.DNS_TIMEOUT,
-    Mechanism.TCP_TIMEOUT: web.TCP_TIMEOUT,
-    Mechanism.TLS_TIMEOUT: web.TLS_TIMEOUT,
-    Mechanism.TLS_CERTIFICATE: web.TLS_CERTIFICATE,
-    Mechanism.HTTP_TIMEOUT: web.HTTP_TIMEOUT,
-    Mechanism.HTTP_THROTTLING: web.HTTP_THROTTLING,
-}
-_BY_LAYER = {"dns": web.DNS_FAILURE, "tcp": web.TCP_FAILURE, "tls": web.TLS_FAILURE, "http": web.HTTP_FAILURE}
 
 
 def weigh_failure(visit: Visit, stop: Stop) -> Finding:
@@ -136,9 +126,8 @@ def _step_worked_for_a_witness(visit: Visit, stop: Stop, reason: str) -> Finding
     witnesses = visit.witnesses
     if not witnesses.passed(stop):
         return None
-    rule = _BY_MECHANISM.get(_mechanism(visit, stop) or Mechanism.HTTP_FAILURE) or _BY_LAYER[stop.layer]
     proved = bool(witnesses.verified) if stop.layer == "dns" else witnesses.verified_where_tried
-    return Finding(rule, reason, settled=proved)
+    return Finding(rule_for(_mechanism(visit, stop) or Mechanism.HTTP_FAILURE), reason, settled=proved)
 
 
 _PREDICATES = (

@@ -3,6 +3,7 @@
 import msgspec
 
 from blocksight.core.hosts import host_name
+from blocksight.core.mechanisms import Mechanism
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.dns import DnsCheck
 from blocksight_transformer.evidence.failures import FailureKind
@@ -12,9 +13,9 @@ from blocksight_transformer.evidence.witnesses import Witnesses
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.observation import Finding
 from blocksight_transformer.pages.headers import from_cdn
-from blocksight_transformer.rules import web
+from blocksight_transformer.rules import Rule, rule_table, web
 
-_DNS_RULES = {"bogon": web.DNS_BOGON, "sinkhole": web.DNS_SINKHOLE, "forged": web.DNS_FORGED}
+_RULES = {rule.id: rule for rule in rule_table()["web"]}
 _OPERATIONS = {"dns": "lookup of", "tcp": "connection to", "tls": "TLS handshake with", "http": "request to"}
 
 
@@ -77,10 +78,15 @@ class Visit(msgspec.Struct, gc=False):
         return f", while the same step worked for the control{place}"
 
 
+def rule_for(mechanism: Mechanism) -> Rule:
+    """The rule of the same name, or else the one for any other failure at that layer."""
+    return _RULES.get(mechanism) or _RULES[f"{mechanism.layer}.failure"]
+
+
 def false_answer(dns: DnsCheck, consequence: str, settled: bool = False) -> Finding:
     """The first layer that was touched takes the blame for what followed."""
     return Finding(
-        _DNS_RULES[dns.how],
+        rule_for(Mechanism.at("dns", dns.how)),
         f"{dns.words}; {lower_first(consequence)}",
         settled=settled or dns.proved,
         fingerprint=dns.fingerprint,
