@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Incident, find_incidents
 from blocksight.analysis.report.make import open_selected
-from blocksight.analysis.watch.lookup import recorded_incidents
+from blocksight.analysis.watch.recorded import recorded_incidents
 from blocksight.api.report import Paths, path_list, result_sources
 from blocksight.core.result import Result
 from blocksight.core.selection import Names, Selection

@@ -45,7 +45,7 @@ def incidents(
     from blocksight.analysis.incidents.display import print_incidents
     from blocksight.analysis.incidents.sensitivity import odds_for
     from blocksight.analysis.report.make import open_selected
-    from blocksight.analysis.watch.lookup import recorded_incidents
+    from blocksight.analysis.watch.recorded import recorded_incidents
     from blocksight.core.errors import InvalidInputError
     from blocksight.core.files.sources import find_sources
     from blocksight.core.results.write import without_output

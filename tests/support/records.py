@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 
 from blocksight.analysis.incidents import Findings, Incident, IncidentEvidence, NetworkBlock, Sighting
-from blocksight.analysis.incidents.find import incident_id
+from blocksight.analysis.incidents.incident import incident_id
 from blocksight.analysis.watch.news import add_events, schedule
 from blocksight.analysis.watch.state import StateFolder
 from blocksight.analysis.watch.tracking import track

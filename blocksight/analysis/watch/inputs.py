@@ -1,7 +1,9 @@
 """Where new measurements come from: folders, or OONI's archive."""
 
 import os
+import re
 import time
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple, Protocol
@@ -37,6 +39,8 @@ class FileBatch(NamedTuple):
 
     results: Generator[Result, None, None]
     stats: RunStats
+    received: datetime | None = None
+    """When OONI had them at the latest."""
 
 
 class Input(Protocol):
@@ -68,12 +72,13 @@ class _Progress:
         tried, retry_at = self._damaged.get(name, ("", 0))
         return tried == stamp and time.monotonic() < retry_at
 
-    def finish(self, whole: dict[str, str], damaged: dict[str, str]) -> None:
+    def finish(self, stamps: dict[str, str], damaged: set[str]) -> None:
+        whole = {name: stamp for name, stamp in stamps.items() if name not in damaged}
         with self._record.transaction():
             for name, stamp in whole.items():
                 self._record.run("REPLACE INTO files VALUES (?, ?)", name, stamp)
         self._read |= whole
-        self._damaged |= {name: (stamp, time.monotonic() + _RETRY_SECONDS) for name, stamp in damaged.items()}
+        self._damaged |= {name: (stamps[name], time.monotonic() + _RETRY_SECONDS) for name in damaged}
 
     def forget(self, names: Iterable[str]) -> None:
         with self._record.transaction():
@@ -112,15 +117,13 @@ class FolderInput:
             yield FileBatch(
                 classify_sources(without_output(sources, None), engine, self.selection, stats), stats
             )
-            whole, damaged = list[str](), list[str]()
+            stamps, damaged = {}, set[str]()
             for source in sources:
                 paths = tuple(each.path for each in (source, source.twin) if each)
-                (damaged if any(each.source.startswith(paths) for each in stats.damage) else whole).extend(
-                    paths
-                )
-            self._progress.finish(self._stamps(whole), self._stamps(damaged))
-            for path in whole:
-                del self._unread[path]
+                stamps |= {_key(path): _stamp(self._unread[path]) for path in paths}
+                if any(each.source.startswith(paths) for each in stats.damage):
+                    damaged.update(map(_key, paths))
+            self._progress.finish(stamps, damaged)
         if missing:
             raise UnavailableError(f"{missing[0]} is gone")
 
@@ -130,10 +133,10 @@ class FolderInput:
     def _scan(self, forget: bool) -> None:
         changed, gone = self._scanner.scan()
         keys = {path: _key(path) for path in changed}
-        self._unread |= {
+        self._unread = {
             path: stat
-            for path, stat in changed.items()
-            if not self._progress.is_read(keys[path], _stamp(stat))
+            for path, stat in (self._unread | changed).items()
+            if not self._progress.is_read(keys.get(path) or _key(path), _stamp(stat))
         }
         for path in gone:
             self._unread.pop(path, None)
@@ -147,9 +150,6 @@ class FolderInput:
         stat = self._unread[path]
         is_busy = self._waits and abs(time.time() - stat[1] / 1e9) < self._quiet_seconds
         return not is_busy and not self._progress.is_resting(_key(path), _stamp(stat))
-
-    def _stamps(self, paths: list[str]) -> dict[str, str]:
-        return {_key(path): _stamp(self._unread[path]) for path in paths}
 
 
 def _key(path: str) -> str:
@@ -179,16 +179,15 @@ class ArchiveInput:
             tests = selection.tests or nettests()
             files = self._bucket.list_files(prefixes(selection.countries, tests, start, stop))
             listed |= {name for file in files for name in (file.url, _twin(file))}
-            if due := list(filter(self._is_due, files)):
+            due: dict[datetime | None, list[ArchiveFile]] = defaultdict(list)
+            for file in filter(self._is_due, files):
+                due[_received(file)].append(file)
+            for received, own in due.items():
                 stats = RunStats()
-                yield FileBatch(classify_archive_files(due, self._bucket, engine, stats), stats)
-                stamps = {file.url: f"{file.size}@{file.etag}" for file in due}
-                damaged = {
-                    url: stamps.pop(url)
-                    for url in list(stamps)
-                    if any(each.source.startswith(url) for each in stats.damage)
-                }
-                self._progress.finish(stamps, damaged)
+                yield FileBatch(classify_archive_files(own, self._bucket, engine, stats), stats, received)
+                self._progress.finish(
+                    {file.url: f"{file.size}@{file.etag}" for file in own}, _damaged(own, stats)
+                )
             start = stop
         if far:
             self._record.set_fact("archive_read_until", {request: end})
@@ -210,6 +209,16 @@ class ArchiveInput:
         if read_until := self._record.fact("archive_read_until", dict[str, datetime], {}).get(request):
             return max(read_until - lateness, _midnight(since or date.min))
         return _midnight(since or end.date() - timedelta(days=PAST_DAYS))
+
+
+def _damaged(files: list[ArchiveFile], stats: RunStats) -> set[str]:
+    return {file.url for file in files for damage in stats.damage if damage.source.startswith(file.url)}
+
+
+def _received(file: ArchiveFile) -> datetime | None:
+    """The end of its folder's hour. A tar needs none, since its rows' ids say when they came."""
+    hour = re.fullmatch(r"raw/(\d{8}/\d\d)/.*\.jsonl\.gz", file.key)
+    return hour and datetime.strptime(hour[1], "%Y%m%d/%H").replace(tzinfo=UTC) + timedelta(hours=1)
 
 
 def _twin(file: ArchiveFile) -> str:

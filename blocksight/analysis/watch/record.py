@@ -76,6 +76,8 @@ class IncidentDetail(msgspec.Struct, frozen=True):
 
     hours: list[Hour]
     clues: list[Clue]
+    blocked: int = 0
+    """The incident's blocked measurements when the clues were counted."""
 
 
 class Status(msgspec.Struct, kw_only=True):

@@ -10,7 +10,7 @@ from datetime import date, timedelta
 from msgspec.structs import replace
 
 from blocksight.analysis.incidents import Findings, Incident
-from blocksight.analysis.incidents.find import incident_id
+from blocksight.analysis.incidents.incident import incident_id
 from blocksight.analysis.incidents.wording import stands, start
 from blocksight.analysis.watch.record import Record
 from blocksight.analysis.watch.triage import ruling

@@ -12,12 +12,13 @@ from typing import NoReturn
 from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Findings, Incident
 from blocksight.analysis.watch.clock import WallClock
 from blocksight.analysis.watch.destinations import Destination
+from blocksight.analysis.watch.details import changed_details
 from blocksight.analysis.watch.inputs import Input
-from blocksight.analysis.watch.lookup import is_selected
 from blocksight.analysis.watch.metrics import WatchMetrics
 from blocksight.analysis.watch.news import add_events, add_silence_events, schedule
 from blocksight.analysis.watch.notify import Notifier
 from blocksight.analysis.watch.record import Event, Record
+from blocksight.analysis.watch.recorded import is_selected
 from blocksight.analysis.watch.report import ReportPage
 from blocksight.analysis.watch.state import StateFolder
 from blocksight.analysis.watch.store import ResultStore
@@ -57,7 +58,7 @@ class Watcher:
         state = StateFolder(record.folder)
         self.metrics = WatchMetrics()
         self._record, self._source, self._engine, self._options = record, source, engine, options
-        self._store = ResultStore(state.results)
+        self._store = ResultStore(state.results, state.private / "detector")
         self._report = ReportPage(state.report, self._store, record, options.labels)
         self._notifier = Notifier(options.destinations, record, self.metrics.failures.labels("deliver").inc)
         self._known: dict[str, Incident] = {}
@@ -142,10 +143,9 @@ class Watcher:
         self._failed.add(name)
 
     def _read(self) -> None:
-        for results, stats in self._source.batches(self._engine):
+        for results, stats, received in self._source.batches(self._engine):
             with closing(results):
-                verdicts = self._store.add(results, self._record.fact("kept_from", date, date.min))
-            self._record.set_fact("PENDING", True)
+                verdicts = self._store.add(results, self._record.fact("kept_from", date, date.min), received)
             for damage in stats.damage:
                 logger.warning("%s. Its whole rows are kept, and it will be read again.", damage)
             for verdict, count in verdicts.items():
@@ -160,57 +160,45 @@ class Watcher:
             )
 
     def _examine(self, may_advance: bool) -> None:
-        record, options, now = self._record, self._options, datetime.now(UTC)
+        record, options, store, now = self._record, self._options, self._store, datetime.now(UTC)
         clock = record.fact("clock", WallClock, WallClock())
         settings = str([options.sensitivity, *(path.stat().st_mtime_ns for path in options.labels)])
         findings = None
-        if record.fact("PENDING", bool, True) or settings != record.fact("settings", str, ""):
-            findings = self._find(clock.heard_until)
+        if store.pending or settings != record.fact("settings", str, ""):
+            findings = store.examine(options.sensitivity, clock.heard_until, options.labels)
             clock.notice(findings, now, record.status().last_round)
-        if may_advance:
-            with self._step("read"):
-                if clock.advance(self._source, now):
-                    findings = self._find(clock.heard_until)
-        if findings is None:
-            return
-        with record.transaction():
+        has_advanced = False
+        with self._step("read"):
+            has_advanced = may_advance and clock.advance(self._source, now)
+        if has_advanced:
+            findings = store.examine(options.sensitivity, clock.heard_until, options.labels)
+        if findings is not None:
             self._save(findings, clock)
+            store.settle()
             record.set_fact("settings", settings)
-            record.set_fact("PENDING", False)
-        if options.retain_days and (first_day := self._store.keep_latest(options.retain_days)):
-            record.set_fact("kept_from", first_day)
-
-    def _find(self, heard_until: datetime | None) -> Findings:
-        from blocksight.analysis.database import open_results
-        from blocksight.analysis.incidents import find_incidents
-
-        if not (sources := self._store.sources()):
-            return Findings([], [])
-        with open_results(sources, labels=self._options.labels) as database:
-            [(newest,)] = database.rows("SELECT max(time) FROM context")
-            found = find_incidents(database, self._options.sensitivity)
-        return Findings(found, [], None, newest and newest.replace(tzinfo=UTC))
+            if options.retain_days and (first_day := store.keep_latest(options.retain_days)):
+                record.set_fact("kept_from", first_day)
 
     def _save(self, findings: Findings, clock: WallClock) -> None:
         record, status = self._record, self._record.status()
-        migrated = record.fact("migrated", bool, False)
         self._catch_up()
         changed = track(record, self._known, findings, record.fact("kept_from", date, date.min))
-        for incident in changed:
-            record.put(incident)
-        add_events(
-            record,
-            self._is_wanted,
-            "existing" if migrated or not status.knows_the_past else "began",
-            migrated,
-        )
-        record.set_fact("silences", findings.silences)
+        details = changed_details(record, self._store, self._known, changed, findings)
+        migrated = record.fact("migrated", bool, False)
+        is_past = migrated or not status.knows_the_past
         status.knows_the_past, status.current = True, clock.is_current or self._source.is_live
         status.newest |= findings.newest_by_country
-        record.set_fact("status", status)
-        record.set_fact("clock", clock)
-        record.set_fact("migrated", False)
-        record.set_fact("examinations", record.fact("examinations", int, 0) + 1)
+        with record.transaction():
+            for incident in changed:
+                record.put(incident, details.pop(incident.id, None))
+            for name, detail in details.items():
+                record.put(self._known[name], detail)
+            add_events(record, self._is_wanted, "existing" if is_past else "began", migrated)
+            record.set_fact("silences", findings.silences)
+            record.set_fact("status", status)
+            record.set_fact("clock", clock)
+            record.set_fact("migrated", False)
+            record.set_fact("examinations", record.fact("examinations", int, 0) + 1)
 
     def _catch_up(self) -> None:
         revision = self._record.revision()

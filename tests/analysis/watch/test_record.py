@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blocksight.analysis.incidents import Shortfall
-from blocksight.analysis.watch.lookup import is_selected
 from blocksight.analysis.watch.messages import compose, parse_public_url
 from blocksight.analysis.watch.record import new_record, open_record
+from blocksight.analysis.watch.recorded import is_selected
 from blocksight.analysis.watch.triage import decide, undo
 from blocksight.core.errors import InvalidInputError, NotFoundError
 from blocksight.core.selection import Selection
