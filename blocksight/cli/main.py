@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 from blocksight.core.errors import BlocksightError
 from blocksight.core.extras import needing
 from blocksight.core.standard_streams import closed_streams_explained
+from blocksight.core.terminal import printable_lines
 
 # Each command is the Typer `app` of the module of its name, here with the extra that it needs.
 COMMAND_EXTRAS = {
@@ -48,6 +49,15 @@ class LazyCommands(TyperGroup):
         command.name = cmd_name
         _hide_switch_types(command, ctx)
         return command
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # A usage error can quote a file's name. Its class differs between versions of Typer.
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = printable_lines(message)
+            raise
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _hide_switch_types(self, ctx)
@@ -89,4 +99,4 @@ def main() -> None:
         with closed_streams_explained(), needing(extra):
             app(prog_name="blocksight")
     except BlocksightError as error:
-        sys.exit(f"blocksight: {error}")
+        sys.exit(f"blocksight: {printable_lines(str(error))}")

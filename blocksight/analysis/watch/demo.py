@@ -12,20 +12,20 @@ from blocksight.analysis.watch.watcher import Watcher
 from blocksight.core.errors import UnavailableError
 from blocksight.core.terminal import open_console, plain
 
-_HOURS = 240
+_HOURS, _RUNS_AN_HOUR, _SITES_A_RUN = 240, 3, 4
 _NETWORKS = {"AS64500": "Example Telecom", "AS64501": "Example Mobile", "AS64502": "Example Cable"}
 _PLATFORMS = ("android", "ios", "linux", "windows")
 _WAVE = ("radio.example", "daily.example", "forum.example", "video.example")
 _SITES = (*_WAVE, *(f"{name}.example" for name in ("news", "chat", "shop", "mail", "maps", "wiki")))
 _ADDRESS = "81.10.20.30"
 _PAGE = "<html><head><title>Front page</title></head><body>" + "<p>A paragraph.</p>" * 10
-_BLOCK_HOURS, _WAVE_HOURS, _DARK_HOURS = range(170, 190), range(218, _HOURS), range(228, _HOURS)
+_BLOCK_HOURS, _WAVE_HOURS, _DARK_HOURS = range(146, 176), range(212, _HOURS), range(222, _HOURS)
 _ACTS = {
-    range(168): "A week of the past, in which chat.example never resolves on one network.",
-    range(168, 174): "Six more hours, in which every network starts to reset connections to news.example.",
-    range(174, 216): "Two more days. On the first, the resets stop.",
-    range(216, 228): "The next morning, four sites are blocked at once.",
-    range(228, _HOURS): "Then the probes of two networks fall silent.",
+    range(144): "Six days of the past, in which chat.example never resolves on one network.",
+    range(144, 150): "Six more hours, in which every network starts to reset connections to news.example.",
+    range(150, 210): "The resets go on for a day, and stop.",
+    range(210, 222): "Later, four sites are blocked at once.",
+    range(222, _HOURS): "Then the probes of two networks fall silent.",
 }
 
 
@@ -36,7 +36,10 @@ def show_demo(folder: Path, watcher: Watcher, state: StateFolder, url: str | Non
     console.print("Everything below is simulated.\n")
     for hours, story in _ACTS.items():
         rows = (
-            row for hour in hours for network in _NETWORKS for row in _run(chance, first_hour, hour, network)
+            row
+            for hour in hours
+            for network in [*_NETWORKS] * _RUNS_AN_HOUR
+            for row in _run(chance, first_hour, hour, network)
         )
         (folder / f"{hours.start:03}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
         console.print(plain(f"{story} The watcher says:", "bold"), end="\n\n")
@@ -50,10 +53,10 @@ def _run(chance: random.Random, first_hour: datetime, hour: int, network: str) -
     if hour in _DARK_HOURS and network != "AS64502":
         return
     start, platform = (
-        first_hour + timedelta(hours=hour, minutes=chance.randrange(55)),
+        first_hour + timedelta(hours=hour, seconds=chance.randrange(3500)),
         chance.choice(_PLATFORMS),
     )
-    for step, site in enumerate(_SITES):
+    for step, site in enumerate(chance.sample(_SITES, _SITES_A_RUN)):
         if (site == "chat.example" and network == "AS64500") or (site in _WAVE and hour in _WAVE_HOURS):
             keys = _test_keys(site, dns_failure="dns_nxdomain_error")
         elif site == "news.example" and hour in _BLOCK_HOURS:
@@ -65,7 +68,7 @@ def _run(chance: random.Random, first_hour: datetime, hour: int, network: str) -
             "test_version": "0.4.3",
             "software_name": f"ooniprobe-{platform}",
             "annotations": {"platform": platform},
-            "report_id": f"simulated-{hour}-{network}",
+            "report_id": f"simulated-{start:%d%H%M%S}-{network}",
             "input": f"https://{site}/",
             "test_start_time": f"{start:%Y-%m-%d %H:%M:%S}",
             "measurement_start_time": f"{start + timedelta(seconds=5 * step):%Y-%m-%d %H:%M:%S}",

@@ -29,6 +29,7 @@ class StateFolder:
         self.report = folder / "report.html"
         self.private = folder / PRIVATE_FOLDER
         self.history = self.private / "history.sqlite3"
+        self.checkpoints = self.private / "detector"
         self.scratch = self.private / "scratch"
         # Format 1 kept everything in this file. It now holds the version alone, which stops older releases.
         self.ledger = self.private / "ledger.json"
@@ -101,6 +102,7 @@ class StateFolder:
         """An old ledger stays the truth until it is replaced, so after a crash this simply starts again."""
         path = record_path(self.folder)
         if version == 1 or not path.exists():
+            shutil.rmtree(self.checkpoints, ignore_errors=True)  # Or the new record would miss the past.
             draft = self.scratch / path.name
             with new_record(self.folder, draft) as record:
                 if version == 1:

@@ -58,7 +58,7 @@ class Watcher:
         state = StateFolder(record.folder)
         self.metrics = WatchMetrics()
         self._record, self._source, self._engine, self._options = record, source, engine, options
-        self._store = ResultStore(state.results, state.private / "detector")
+        self._store = ResultStore(state.results, state.checkpoints)
         self._report = ReportPage(state.report, self._store, record, options.labels)
         self._notifier = Notifier(options.destinations, record, self.metrics.failures.labels("deliver").inc)
         self._known: dict[str, Incident] = {}
@@ -162,7 +162,8 @@ class Watcher:
     def _examine(self, may_advance: bool) -> None:
         record, options, store, now = self._record, self._options, self._store, datetime.now(UTC)
         clock = record.fact("clock", WallClock, WallClock())
-        settings = str([options.sensitivity, *(path.stat().st_mtime_ns for path in options.labels)])
+        edits = [path.stat().st_mtime_ns for path in options.labels]
+        settings = f"{options.sensitivity} {options.retain_days} {edits}"
         findings = None
         if store.pending or settings != record.fact("settings", str, ""):
             findings = store.examine(options.sensitivity, clock.heard_until, options.labels)
@@ -214,8 +215,9 @@ class Watcher:
         with self._step("save"), record.transaction():
             self._catch_up()
             add_events(record, self._is_wanted)
-            clock = record.fact("clock", WallClock, WallClock())
-            add_silence_events(record, clock.stalled_since(self._source, datetime.now(UTC)))
+            if not self._failed or record.status().failing:  # One failed round is no stall yet.
+                clock = record.fact("clock", WallClock, WallClock())
+                add_silence_events(record, clock.stalled_since(self._source, datetime.now(UTC)))
             schedule(record, bool(self._options.destinations))
         with self._step("deliver"):
             self._notifier.deliver()

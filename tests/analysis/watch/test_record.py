@@ -89,7 +89,7 @@ def wave(count, first=10, **fields):
 def test_a_wave_is_one_message_though_its_sites_come_in_many_rounds(record):
     find(record, *wave(16), hour=11)
     [alert] = alerts(record)
-    assert alert.title == "A wave of blocks in XA: 16 sites"
+    assert alert.title == "A wave of blocks hit 16 sites in XA"
     for incident in wave(16):
         assert f"https://desk.example/incidents/{incident.id}.html" in alert.body
     assert alert.body.count("Carrier, Ltd. (AS1)") == 17
@@ -101,7 +101,7 @@ def test_a_wave_is_one_message_though_its_sites_come_in_many_rounds(record):
 def test_a_wave_that_began_small_gets_one_more_message_when_it_has_settled(record):
     assert told(record, block("site-0.example"), hour=11) == ["site-0.example is blocked in XA"]
     assert told(record, *wave(3), hour=11.2) == told(record, *wave(8), hour=11.5) == []
-    assert told(record, *wave(8), hour=12) == ["A wave of blocks in XA: 8 sites"]
+    assert told(record, *wave(8), hour=12) == ["A wave of blocks hit 8 sites in XA"]
     assert told(record, *wave(40), hour=20) == []
 
 

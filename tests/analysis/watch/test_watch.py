@@ -184,7 +184,7 @@ def test_a_block_is_told_once_through_a_dead_webhook_and_a_kill(rig):
         assert path.is_dir() or SECRET.encode() not in path.read_bytes()
 
 
-def test_the_past_is_one_summary_and_many_blocks_are_one_digest(rig):
+def test_the_past_is_one_summary_and_many_blocks_are_one_wave(rig):
     sites = [f"site-{number}.example" for number in range(40)]
     rig.drop("past", measured(range(8), sites[:2], sites))
     assert rig.once()
@@ -192,7 +192,7 @@ def test_the_past_is_one_summary_and_many_blocks_are_one_digest(rig):
     assert rig.once()
     assert rig.titles() == [
         "Summary of the past: 2 incidents in XA (2 ongoing)",
-        "Digest: 12 incidents in XA (12 ongoing)",
+        "A wave of blocks hit 12 sites in XA",
     ]
     assert all(site in rig.hook.messages[1]["message"] for site in sites[2:14])
 
@@ -287,13 +287,21 @@ def test_a_wrong_url_is_refused_without_being_repeated(rig, tmp_path):
     assert "URL 2" in shown and SECRET not in shown
 
 
+@pytest.mark.parametrize(
+    ("command", "status"), [(["watch", "--state", "x"], 2), (["triage", "--by", "x"], 1)]
+)
+def test_an_error_brings_no_control_character_to_the_terminal(command, status):
+    _, shown = run(*command, "a\x1b[31m", "b", status=status)
+    assert "a\\x1b[31m" in shown
+
+
 def test_the_demo_tells_of_a_block_a_wave_and_an_outage(tmp_path):
     shown, errors = run("watch", "--demo", "--state", tmp_path)
     assert re.findall(r"says:\n\n    (.*)\.$", shown, re.MULTILINE) == [
         "Summary of the past: 1 incident in XA (1 ongoing)",
         "news.example is blocked in XA",
         "news.example is no longer blocked in XA",
-        "A wave of blocks in XA: 4 sites",
+        "A wave of blocks hit 4 sites in XA",
         "Measurements stopped arriving from 2 networks in XA",
     ]
     assert not errors and "explorer.ooni.org" not in shown
