@@ -1,13 +1,15 @@
 import base64
 import json
 import tracemalloc
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import Raw
 
-from blocksight_transformer.evidence.content import body_text, decode_headers
+from blocksight_transformer.evidence import content
+from blocksight_transformer.evidence.content import Body, decode_headers
 from blocksight_transformer.measurement import UnreadableError
 
 
@@ -27,7 +29,7 @@ def peak_memory(call):
 @pytest.mark.parametrize("codec", ["punycode", "idna", "utf-7", "unicode_escape", "rot13"])
 def test_a_codec_that_the_web_does_not_know_is_never_run(codec):
     page = f"<meta charset={codec}>+AGE- \\u0061 xn--bcher-kva"
-    assert body_text(encoded(page.encode()), f"text/html; charset={codec}") == page
+    assert Body(encoded(page.encode()), f"text/html; charset={codec}").text == page
 
 
 @pytest.mark.parametrize(
@@ -40,7 +42,7 @@ def test_a_codec_that_the_web_does_not_know_is_never_run(codec):
     ],
 )
 def test_a_page_is_decoded_as_a_browser_would(page, codec, content_type):
-    assert body_text(encoded(page.encode(codec)), content_type) == page
+    assert Body(encoded(page.encode(codec)), content_type).text == page
 
 
 def test_a_flood_of_header_values_is_refused_before_it_is_decoded():
@@ -56,13 +58,14 @@ def test_a_flood_of_header_values_is_refused_before_it_is_decoded():
 @pytest.mark.parametrize("shape", [b'[%b""]', b'{"data":"","more":[%b""]}'])
 def test_a_flood_of_values_in_place_of_a_body_is_not_decoded(shape):
     flood = Raw(shape % (b'"ab",' * 1_000_000))
-    assert body_text(flood) == ""
-    assert peak_memory(lambda: body_text(flood)) < len(flood) / 10
+    assert Body(flood).text == ""
+    assert peak_memory(lambda: Body(flood).text) < len(flood) / 10
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.text(st.sampled_from('<p> "\\\nuaé語😀'), min_size=30), st.integers(1, 29))
 def test_only_the_beginning_of_a_long_body_is_read_wherever_the_cut_falls(text, limit):
-    read = body_text(Raw(json.dumps(f"<p>{text}").encode()), limit=limit + 3)
+    with patch.object(content, "BODY_BYTES_READ", limit + 3):
+        read = Body(Raw(json.dumps(f"<p>{text}").encode())).text
     assert 2 < len(read) <= limit + 2
     assert f"<p>{text}".startswith(read)

@@ -51,7 +51,7 @@ def encoded(text, charset):
 
 def rule_of(document):
     finding = examine(document).finding
-    return finding.rule.id, finding.signal.name
+    return finding.rule.id, finding.verdict
 
 
 def similarity(document):
@@ -82,7 +82,7 @@ NOTICES = {
 
 @pytest.mark.parametrize("case", NOTICES)
 def test_a_notice_is_found(case):
-    assert rule_of(NOTICES[case]) == ("page.notice", "DIVERGED")
+    assert rule_of(NOTICES[case]) == ("page.notice", "blocked")
     assert similarity(NOTICES[case]) < 0.4
 
 
@@ -99,7 +99,7 @@ def test_a_notice_is_found(case):
     ],
 )
 def test_what_shows_that_the_site_answered(document, rule):
-    assert rule_of(document) == (rule, "LOADED")
+    assert rule_of(document) == (rule, "ok")
 
 
 UNPROVEN = {
@@ -117,8 +117,8 @@ UNPROVEN = {
 
 @pytest.mark.parametrize("case", UNPROVEN)
 def test_what_does_not(case):
-    _, signal = rule_of(UNPROVEN[case])
-    assert signal == "INCONCLUSIVE" or (signal == "DIVERGED" and "frame" in case)
+    _, verdict = rule_of(UNPROVEN[case])
+    assert verdict == "unknown" or (verdict == "blocked" and "frame" in case)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_what_does_not(case):
 @pytest.mark.parametrize("arrive", [served, sent_away])
 def test_a_captive_portal_is_named(arrive, body):
     finding = examine(arrive(body)).finding
-    assert (finding.rule.id, finding.signal.name) == ("page.portal", "INCONCLUSIVE")
+    assert (finding.rule.id, finding.verdict) == ("page.portal", "unknown")
     assert "captive portal" in finding.reason
 
 

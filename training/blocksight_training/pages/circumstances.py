@@ -3,6 +3,7 @@
 from random import Random
 from typing import Any, NamedTuple
 
+from blocksight.core.hosts import is_address
 from blocksight_training.simulate.world import pick
 from blocksight_transformer.pages.features import Context
 from blocksight_transformer.pages.model import PageKind
@@ -18,31 +19,21 @@ class _Habits(NamedTuple):
 
 _HABITS = {
     PageKind.NOTICE: _Habits(
-        0.42, 0.3, 0.04, 0.85, {200: 64, 403: 20, 451: 8, 503: 4, 404: 2, 401: 1, 500: 1}
+        0.35, 0.3, 0.12, 0.85, {200: 64, 403: 20, 451: 8, 503: 4, 404: 2, 401: 1, 500: 1}
     ),
-    PageKind.REFUSAL: _Habits(0.15, 0.04, 0.45, 0.85, {403: 66, 200: 15, 451: 5, 429: 5, 406: 4, 503: 5}),
-    PageKind.CHALLENGE: _Habits(0.15, 0.02, 0.6, 0.8, {403: 40, 503: 25, 200: 28, 429: 7}),
+    PageKind.REFUSAL: _Habits(0.22, 0.1, 0.4, 0.85, {403: 66, 200: 15, 451: 5, 429: 5, 406: 4, 503: 5}),
+    PageKind.CHALLENGE: _Habits(0.22, 0.1, 0.5, 0.8, {403: 40, 503: 25, 200: 28, 429: 7}),
     PageKind.ERROR: _Habits(
-        0.2, 0.06, 0.3, 0.8, {200: 28, 404: 25, 400: 10, 403: 5, 500: 9, 502: 10, 503: 13}
+        0.22, 0.1, 0.3, 0.8, {200: 28, 404: 25, 400: 10, 403: 5, 500: 9, 502: 10, 503: 13}
     ),
-    PageKind.PARKED: _Habits(0.3, 0.03, 0.2, 0.45, {200: 88, 403: 6, 404: 6}),
+    PageKind.PARKED: _Habits(0.3, 0.08, 0.2, 0.7, {200: 88, 403: 6, 404: 6}),
     PageKind.PORTAL: _Habits(0.65, 0.35, 0.0, 0.85, {200: 88, 511: 7, 403: 3, 401: 2}),
-    PageKind.CONTENT: _Habits(0.18, 0.02, 0.45, 0.7, {200: 98, 401: 1, 404: 1}),
+    PageKind.CONTENT: _Habits(0.2, 0.05, 0.35, 0.75, {200: 98, 401: 1, 404: 1}),
 }
 _HABITS_OF_A_LAYOUT: dict[tuple[PageKind, str], dict[str, Any]] = {
-    # Only the injected redirect tells a censor's landing page from any other home page.
-    (PageKind.NOTICE, "landing"): {"detour": 1, "unsigned": 1, "sites_marks": 0, "statuses": {200: 1}},
-    (PageKind.NOTICE, "empty"): {"unsigned": 0.8, "statuses": {200: 2, 403: 2, 451: 3}},
-    (PageKind.NOTICE, "lead"): {"sites_marks": 0.12},
-    (PageKind.NOTICE, "picture"): {"detour": 0.4, "unsigned": 0.4},
     (PageKind.PORTAL, "lead"): {"detour": 0.15},
     (PageKind.ERROR, "empty"): {"unsigned": 0.35, "statuses": {200: 1, 400: 1, 404: 2, 502: 2, 503: 3}},
     (PageKind.REFUSAL, "empty"): {"statuses": {403: 5, 429: 1}},
-    # A site that is a mere stub shows the control a stub too.
-    (PageKind.CONTENT, "lead"): {"control_has_page": 0.4},
-    (PageKind.CONTENT, "picture"): {"control_has_page": 0.3},
-    (PageKind.PARKED, "lead"): {"control_has_page": 0.3},
-    (PageKind.PARKED, "picture"): {"control_has_page": 0.3},
 }
 
 
@@ -57,13 +48,15 @@ def draw_address(chance: Random, private: float) -> str:
     return ".".join(map(str, (first, *(chance.randint(1, 254) for _ in range(3)))))
 
 
-def draw_url(chance: Random, kind: PageKind, telling: str) -> str:
+def draw_url(chance: Random, kind: PageKind, telling: str, must_tell: bool = False) -> str:
     """Somewhere off the site. Most such URLs say nothing of what is there."""
     on_the_network = kind in (PageKind.NOTICE, PageKind.PORTAL)
     host = f"{draw_name(chance)}.example"
     if chance.random() < (0.25 if on_the_network else 0.03):
         host = draw_address(chance, private=0.3 if kind is PageKind.NOTICE else 0.6 * on_the_network)
-    path = telling.replace(".example", "").replace(" ", "/") if chance.random() < 0.45 else ""
+    # A bare address tells by itself: sites seldom send their visitors to one.
+    tells = chance.random() < 0.45 or (must_tell and not is_address(host))
+    path = telling.replace(".example", "").replace(" ", "/") if tells else ""
     return f"http://{host}/{path}"
 
 

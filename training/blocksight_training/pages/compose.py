@@ -12,16 +12,16 @@ from blocksight_transformer.pages.model import PageKind
 # bare: the words alone. styled: a small designed page. full: set among menus and adverts.
 # lead: only a frame, a refresh or a script. picture: only an image. shell: a script draws the page.
 # titled: only the title tells. long: much text and no design.
-# landing: a provider's own page, which says nothing of the block.
-_LAYOUTS = ("bare", "styled", "full", "lead", "picture", "shell", "titled", "long", "landing", "empty")
+# scrap: a word or two. A notice has to say that it is one, so it is never a scrap or empty.
+_LAYOUTS = ("bare", "styled", "full", "lead", "picture", "shell", "titled", "long", "scrap", "empty")
 _LAYOUT_WEIGHTS = {
-    PageKind.NOTICE: (23, 30, 14, 15, 8, 1, 5, 0, 3, 1),
-    PageKind.REFUSAL: (57, 29, 9, 0, 0, 1, 1, 0, 0, 3),
-    PageKind.CHALLENGE: (25, 50, 5, 0, 0, 18, 2, 0, 0, 0),
-    PageKind.ERROR: (53, 24, 10, 2, 1, 3, 1, 0, 0, 6),
-    PageKind.PARKED: (13, 30, 13, 19, 3, 20, 2, 0, 0, 0),
+    PageKind.NOTICE: (25, 31, 15, 15, 9, 0, 5, 0, 0, 0),
+    PageKind.REFUSAL: (50, 24, 8, 6, 1, 2, 1, 0, 5, 3),
+    PageKind.CHALLENGE: (22, 42, 4, 14, 0, 16, 2, 0, 0, 0),
+    PageKind.ERROR: (49, 22, 9, 4, 1, 3, 1, 0, 6, 5),
+    PageKind.PARKED: (13, 25, 10, 32, 3, 15, 2, 0, 0, 0),
     PageKind.PORTAL: (30, 57, 8, 5, 0, 0, 0, 0, 0, 0),
-    PageKind.CONTENT: (14, 18, 35, 12, 2, 7, 2, 10, 0, 0),
+    PageKind.CONTENT: (12, 14, 29, 18, 2, 5, 2, 8, 10, 0),
 }
 _FRAMES = (
     '<iframe src="{}" width="100%" height="100%"></iframe>',
@@ -56,8 +56,9 @@ class Composer:
             layout = "full" if chance.random() < 0.8 else "long"
         if layout == "empty":
             return "", layout
-        if layout == "landing":
-            title, body = draw_name(chance), self._full_page(phrase.language, "", kind, site)
+        if layout == "scrap":
+            scrap = self._few_words(phrase)
+            title, body = chance.choice(("", "", scrap)), _paragraphs([scrap])
         elif layout == "shell" and chance.random() < 0.5:
             # Cookie checks and parking services send a script and nothing else.
             title, body = "", "<script>start()</script>" * chance.choice((1, 1, 2, 3))
@@ -66,8 +67,9 @@ class Composer:
             body = self._menu(phrase.language, chance.choice((0, 0, 0, 20, 100, 400)), "")
         elif layout in ("lead", "picture", "shell"):
             # Without words of its own, a portal's lead is no different from a censor's.
-            telling = 1 if kind is PageKind.PORTAL else 0.3
-            title, body = self._title(phrase, site, telling), self._wordless(phrase, layout, site)
+            titled = kind is PageKind.PORTAL or chance.random() < 0.3
+            title = self._title(phrase, site, titled)
+            body = self._wordless(phrase, layout, site, titled)
         else:
             title, body = self._title(phrase, site, 0.65), self._worded(phrase, layout, site)
         return self.fill(f"<html><head><title>{title}</title></head><body>{body}</body></html>", site), layout
@@ -92,16 +94,29 @@ class Composer:
         motto = escape("".join(self._ordinary(phrase.language, 1))[:30])
         return chance.choice(["", owner, motto, *[site] * named_for_site])
 
-    def _wordless(self, phrase: Phrase, layout: str, site: str) -> str:
+    def _few_words(self, phrase: Phrase) -> str:
+        chance = self._chance
+        if chance.random() < 0.15:
+            # One word proves nothing, even if notices use it.
+            return chance.choice(" ".join(self._some("en", "notice", 1)).split())
+        words = chance.choice((phrase.text, phrase.title, draw_name(chance))).split()
+        return " ".join(chance.sample(words, min(len(words), chance.randint(1, 3))))[:30]
+
+    def _wordless(self, phrase: Phrase, layout: str, site: str, titled: bool) -> str:
         chance, kind = self._chance, phrase.kind
         footer = chance.choice(("", "", "", self._asides(phrase.language, 1), self._scrap(phrase.language)))
         if layout == "shell":
             return self._trimmings(kind, scripts=chance.randint(1, 6), pictures=0) + footer
         if layout == "picture":
             extras = self._trimmings(kind, chance.choice((0, 0, 0, 2, 8)), chance.choice((1, 1, 1, 2, 4, 10)))
+            if not titled:
+                # A lone picture in a site's place is a censor's habit, even where its name says nothing.
+                nameless = kind is PageKind.NOTICE and chance.random() < 0.5
+                name = draw_name(chance) if nameless else self.address(kind)
+                extras = f'<img src="{name}">' + extras * (chance.random() < 0.4)
             return extras + self._menu(phrase.language, chance.choice((0, 0, 0, 1, 3)), "") + footer
-        url = draw_url(chance, kind, self.address(kind))
-        if kind in (PageKind.CONTENT, PageKind.ERROR, PageKind.PARKED) and chance.random() < 0.6:
+        url = draw_url(chance, kind, self.address(kind), must_tell=kind is PageKind.NOTICE and not titled)
+        if kind not in (PageKind.NOTICE, PageKind.PORTAL) and chance.random() < 0.35:
             path = chance.choice((self.address(kind).replace(" ", "/"), phrase.language))
             url = chance.choice(("/", f"https://{site}/")) + path
         # A portal needs the browser at its own address, so it does not use a frame.

@@ -17,14 +17,14 @@ from blocksight_transformer.pages.model import PageKind
 
 # Of the composed pages. Among pages that differ from the control's, most are harmless.
 _SHARES = {
-    "notice": 0.30,
-    "refusal": 0.14,
+    "notice": 0.36,
+    "refusal": 0.13,
     "challenge": 0.05,
-    "error": 0.15,
+    "error": 0.13,
     "parked": 0.07,
-    "portal": 0.07,
+    "portal": 0.06,
     "article": 0.06,
-    "content": 0.16,
+    "content": 0.14,
 }
 _AMPLE_PHRASES = 16
 _SHORTEST_TEXT = 4
@@ -80,7 +80,7 @@ def _arrivals(page: SavedPage) -> int:
 
 def _written_texts(phrase: Phrase, composer: Composer) -> Iterator[TextSample]:
     if phrase.language == ADDRESSES:
-        variants = {address_words([phrase.text.replace(".example", "")]): 1.0}
+        variants = {address_words([phrase.text.replace(".example", "")]): 2.0}
     else:
         variants = {phrase.title: 0.5, phrase.text: 1.0, f"{phrase.title} {phrase.text}": 1.0}
     for text, weight in variants.items():

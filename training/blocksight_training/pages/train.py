@@ -16,7 +16,6 @@ from blocksight_training.pages.fit import fit_page_model
 from blocksight_training.pages.samples import draw_samples
 from blocksight_training.pages.saved import SavedPage, read_saved_pages
 from blocksight_training.pages.validate import Arrivals, PageScores, judge, score_pages
-from blocksight_transformer.observation import Signal
 from blocksight_transformer.pages.model import PageKind, PageModel, bundled_page_model
 
 COMPOSED_PAGES = 12_000
@@ -101,7 +100,7 @@ def _warnings(judged: Sequence[tuple[SavedPage, Arrivals]]) -> Iterator[str]:
         {
             page.family
             for page, arrivals in judged
-            if page.may_train and (arrivals.other_server is Signal.DIVERGED) != (page.kind is PageKind.NOTICE)
+            if page.may_train and (arrivals.other_server == "blocked") != (page.kind is PageKind.NOTICE)
         }
     )
     if wrong:

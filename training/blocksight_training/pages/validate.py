@@ -6,11 +6,11 @@ from typing import NamedTuple
 import msgspec
 
 from blocksight.core.hosts import parse_url
+from blocksight.core.result import Verdict
 from blocksight_training.pages.saved import SavedPage
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.path import Hop
 from blocksight_transformer.measurement import Control, Response
-from blocksight_transformer.observation import Signal
 from blocksight_transformer.pages.check import check_page
 from blocksight_transformer.pages.model import PageKind, PageModel
 
@@ -22,10 +22,10 @@ _HEADERS = {"content-type": "text/html", "server": "nginx", "date": "Mon, 06 May
 class Arrivals(NamedTuple):
     """What the page check made of one page, by the way it came."""
 
-    other_server: Signal
-    same_server: Signal
-    redirected: Signal
-    other_address: Signal
+    other_server: Verdict
+    same_server: Verdict
+    redirected: Verdict
+    other_address: Verdict
 
 
 class PageScores(msgspec.Struct):
@@ -42,8 +42,8 @@ def judge(page: SavedPage, model: PageModel) -> Arrivals:
     here, there = (_hop(url, page.status or 200, headers, page.html) for url in (_SITE, _ELSEWHERE))
     moved = _hop(_SITE, 302, _HEADERS | {"location": _ELSEWHERE})
 
-    def check(hops: list[Hop], server: str = "origin", other_address: bool = False) -> Signal:
-        return check_page(hops, _control(server), other_address, None, None, model).signal
+    def check(hops: list[Hop], server: str = "origin", other_address: bool = False) -> Verdict:
+        return check_page(hops, _control(server), other_address, None, None, model).verdict
 
     return Arrivals(
         check([here]),
@@ -54,22 +54,22 @@ def judge(page: SavedPage, model: PageModel) -> Arrivals:
 
 
 def score_pages(judged: Sequence[tuple[SavedPage, Arrivals]]) -> PageScores:
-    notices = [signal for page, arrivals in judged if page.kind is PageKind.NOTICE for signal in arrivals]
+    notices = [verdict for page, arrivals in judged if page.kind is PageKind.NOTICE for verdict in arrivals]
     # A harmless page at another network's address may be tampering, so that arrival is not scored.
     harmless = (
-        signal for page, arrivals in judged if page.kind is not PageKind.NOTICE for signal in arrivals[:3]
+        verdict for page, arrivals in judged if page.kind is not PageKind.NOTICE for verdict in arrivals[:3]
     )
-    articles = (signal for page, arrivals in judged if page.is_article for signal in arrivals[:2])
+    articles = (verdict for page, arrivals in judged if page.is_article for verdict in arrivals[:2])
     return PageScores(
-        _share(notices, Signal.DIVERGED),
-        _share(notices, Signal.LOADED),
-        _share(harmless, Signal.DIVERGED),
-        _share(articles, Signal.LOADED),
+        _share(notices, "blocked"),
+        _share(notices, "ok"),
+        _share(harmless, "blocked"),
+        _share(articles, "ok"),
     )
 
 
-def _share(signals: Iterable[Signal], wanted: Signal) -> float | None:
-    listed = list(signals)
+def _share(verdicts: Iterable[Verdict], wanted: Verdict) -> float | None:
+    listed = list(verdicts)
     return round(listed.count(wanted) / len(listed), 4) if listed else None
 
 

@@ -4,6 +4,7 @@ import base64
 import html
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ MOST_HEADER_BYTES = 256 * 1024
 # Of the body as JSON stores it. Probes keep at most 512 KiB of a page, which escapes can triple.
 BODY_BYTES_READ = 2 * 1024 * 1024
 
+_HEAD = 4_000
 _IN_AN_ESCAPE = b"\\u0123456789abcdefABCDEF"
 _TITLE = re.compile(r"<title[^<>]{0,200}>([^<]{0,2048}+)<", re.IGNORECASE)
 
@@ -28,16 +30,49 @@ _BODY = msgspec.json.Decoder(str | _Encoded | None)
 _ANYTHING = msgspec.json.Decoder()
 
 
-def body_text(raw: msgspec.Raw, content_type: str | None = None, limit: int = BODY_BYTES_READ) -> str:
-    """The page as a browser would decode it, up to `limit` stored bytes."""
-    body = _decode(_first(raw, limit), _BODY)
-    return _from_base64(body.data[:limit], content_type) if isinstance(body, _Encoded) else body or ""
+class Body:
+    """A response's body, which is decoded when first needed, and once."""
+
+    def __init__(self, stored: msgspec.Raw, content_type: str | None = None) -> None:
+        self.stored = stored
+        self._content_type = content_type
+
+    @cached_property
+    def text(self) -> str:
+        """As a browser would decode it."""
+        return self._as_text(self._decoded, BODY_BYTES_READ)
+
+    @property
+    def length(self) -> int:
+        """In bytes as they were sent, which is how the control counts."""
+        body = self._decoded
+        if isinstance(body, _Encoded):
+            return len(body.data.rstrip("=")) * 3 // 4
+        return len(self.text) if self.text.isascii() else len(self.text.encode())
+
+    @cached_property
+    def title(self) -> str:
+        """Nearly always near the top, which spares decoding the rest."""
+        if len(self.stored) > _HEAD:
+            is_text = memoryview(self.stored)[0] == ord('"')
+            head = _decode(_first(self.stored, _HEAD), _BODY) if is_text else self._decoded
+            if title := title_of(self._as_text(head, _HEAD)):
+                return title
+        return title_of(self.text)
+
+    @cached_property
+    def _decoded(self) -> str | _Encoded | None:
+        body: str | _Encoded | None = _decode(_first(self.stored, BODY_BYTES_READ), _BODY)
+        return body
+
+    def _as_text(self, body: str | _Encoded | None, most: int) -> str:
+        return (
+            _from_base64(body.data[:most], self._content_type) if isinstance(body, _Encoded) else body or ""
+        )
 
 
 def body_length(response: Response) -> int:
-    """In bytes as they were sent, which is how the control counts."""
-    body = _decode(_first(response.body, BODY_BYTES_READ), _BODY)
-    return len(body.data.rstrip("=")) * 3 // 4 if isinstance(body, _Encoded) else len((body or "").encode())
+    return Body(response.body).length
 
 
 def _first(raw: msgspec.Raw, limit: int) -> msgspec.Raw | bytes:

@@ -59,6 +59,17 @@ class Context(NamedTuple):
     control_has_page: bool = True
     """The control got a proper page, not an error or a stub."""
 
+    @property
+    def plain(self) -> "Context":
+        """The same answer with no redirect, and headers that say nothing of its sender."""
+        return Context(
+            self.site,
+            self.status,
+            same_server=self.same_server,
+            other_address=self.other_address,
+            control_has_page=self.control_has_page,
+        )
+
 
 class Ngrams(NamedTuple):
     """A sparse matrix with a row for each text, and a column for each bucket."""

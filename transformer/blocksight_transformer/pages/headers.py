@@ -4,7 +4,7 @@ import re
 
 _CDN_SERVERS = re.compile(
     "cloudflare|akamai|cloudfront|sucuri|ddos-guard|qrator|netlify|vercel|bunnycdn|awselb"
-    "|arvancloud|cdn77|keycdn|ngenix"
+    "|arvancloud|cdn77|keycdn|ngenix|gcore|edgecast|imperva|fastly|stackpath|cachefly|cdnetworks|^ecacc|^ecs "
 )
 _CDN_HEADERS = frozenset(
     {"cf-ray", "x-amz-cf-id", "x-sucuri-id", "x-iinfo", "x-served-by", "x-azure-ref", "x-datadome", "x-hw"}
@@ -12,8 +12,11 @@ _CDN_HEADERS = frozenset(
 
 # A CDN adds these to whatever it passes on, for any of its customers.
 _ADDED_BY_CDNS = re.compile(
-    "cf-|x-amz-cf-|x-cache-|x-timer|nel$|report-to|server-timing|expect-ct|speculation-"
+    "cf-|x-amz-cf-|x-cache-|x-timer|nel$|report-to|server-timing|expect-ct|speculation-|cdn-|x-cdn|akamai-"
 )
+
+# Caches and proxies of any make speak of themselves in these words.
+_RELAY_HEADERS = re.compile(r"^(?:via|age)$|x-.*cache|cache-status|cdn|edge|akamai|fastly|varnish|[-_]pop\b")
 
 # Headers that any server or appliance sends, so sharing them shows nothing.
 _COMMON_HEADERS = frozenset(
@@ -58,6 +61,12 @@ def from_cdn(headers: dict[str, str]) -> bool:
     return not _CDN_HEADERS.isdisjoint(headers) or bool(
         _CDN_SERVERS.search(headers.get("server", "").lower())
     )
+
+
+def is_relayed(headers: dict[str, str]) -> bool:
+    """Whether a CDN or a cache, known by name or not, stands between the visitor and the site."""
+    server = headers.get("server", "").lower()
+    return from_cdn(headers) or any(map(_RELAY_HEADERS.search, (server, *headers)))
 
 
 def share_rare_header(ours: dict[str, str], theirs: dict[str, str]) -> bool:

@@ -51,7 +51,7 @@ class PageModel:
             raise ModelError(f"{name} is not a page model. 'blocksight train-pages' writes one.")
         if stamp != FORMAT_VERSION:
             raise ModelError(f"{name} has format {stamp!r:.20}, which needs a newer blocksight.")
-        self.version = hashlib.sha256(content).hexdigest()[:12]
+        self.version = _version(content)
         self._content = content
 
     def __reduce__(self) -> tuple[type["PageModel"], tuple[bytes]]:
@@ -82,6 +82,19 @@ def _load(path: Path) -> PageModel:
         return PageModel(path.read_bytes(), str(path))
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def page_model_version(model: PageModel | None) -> str:
+    return model.version if model else _bundled_version()
+
+
+@cache
+def _bundled_version() -> str:
+    return _version(BUNDLED_PAGE_MODEL.read_bytes())
+
+
+def _version(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 @cache

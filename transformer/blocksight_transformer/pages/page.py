@@ -5,14 +5,19 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from blocksight.core.hosts import Url, is_address, same_site
-from blocksight_transformer.evidence.content import body_length, body_text, title_of
+from blocksight_transformer.evidence.content import Body
 from blocksight_transformer.evidence.control import ControlView
 from blocksight_transformer.evidence.path import Hop
+from blocksight_transformer.measurement import ABSENT
 from blocksight_transformer.pages.features import Context
-from blocksight_transformer.pages.headers import from_cdn, is_anonymous, is_signed, share_rare_header
-from blocksight_transformer.pages.markup import Markup, read_markup
+from blocksight_transformer.pages.headers import (
+    from_cdn,
+    is_anonymous,
+    is_relayed,
+    is_signed,
+    share_rare_header,
+)
 
-_HEAD = 4_000
 _STUB = 2_000
 _SMALL_BODY = 8_000
 _PLACEHOLDER_LENGTH = 32
@@ -44,21 +49,12 @@ class Page:
         return self.control.headers if self.control else {}
 
     @cached_property
-    def body(self) -> str:
-        response = self.hop.response
-        return body_text(response.body, self.hop.headers.get("content-type")) if response else ""
+    def body(self) -> Body:
+        return Body(self.hop.response.body if self.hop.response else ABSENT, self.content_type)
 
-    @cached_property
-    def markup(self) -> Markup:
-        return read_markup(self.body)
-
-    @cached_property
-    def title(self) -> str:
-        """Nearly always near the top, which spares decoding the rest."""
-        if self.hop.response is None:
-            return ""
-        head = body_text(self.hop.response.body, self.hop.headers.get("content-type"), _HEAD)
-        return title_of(head) or (title_of(self.body) if self._stored > _HEAD else "")
+    @property
+    def content_type(self) -> str:
+        return self.hop.headers.get("content-type", "").lower()
 
     @property
     def small(self) -> bool:
@@ -67,8 +63,7 @@ class Page:
     @property
     def for_people(self) -> bool:
         """A block page is there to be seen. Bare data servers leave their answers unsigned too."""
-        content_type = self.hop.headers.get("content-type", "").lower()
-        return "html" in content_type or not content_type.startswith("application/")
+        return "html" in self.content_type or not self.content_type.startswith("application/")
 
     @property
     def body_removed(self) -> bool:
@@ -79,9 +74,8 @@ class Page:
         # An error may well be empty, unless it declares a length or has lost its headers too.
         if self.hop.status != 200 and self.hop.headers and declared is None:
             return False
-        return (
-            len(self.body) < _PLACEHOLDER_LENGTH and "<" not in self.body and declared != str(len(self.body))
-        )
+        text = self.body.text
+        return len(text) < _PLACEHOLDER_LENGTH and "<" not in text and declared != str(len(text))
 
     @cached_property
     def shares_rare_header(self) -> bool:
@@ -110,10 +104,10 @@ class Page:
     def may_be_passed_on(self) -> bool:
         """TLS proves only that the CDN answered. A censor between it and the site can plant a notice."""
         return (
-            self.small
-            and self.control is not None
-            and self._stored < 0.8 * self.control.length
-            and from_cdn(self.hop.headers)
+            self.control is not None
+            and not self._cut
+            and self._stored < (0.8 if self.small else 0.25) * self.control.length
+            and is_relayed(self.hop.headers)
         )
 
     @property
@@ -126,7 +120,7 @@ class Page:
         )
         if near and (self.shares_rare_header or (not self.small and self.from_sites_cdn)):
             return True
-        titles = self.title[:_TITLE_COMPARED], self.control.title[:_TITLE_COMPARED]
+        titles = self.body.title[:_TITLE_COMPARED], self.control.title[:_TITLE_COMPARED]
         if titles[0] == titles[1]:
             return bool(titles[0]) or self._length_ratio > 0.9
         # Controls miss some titles and garble others.
@@ -140,7 +134,7 @@ class Page:
         agreements = (
             self.hop.status == self.control.status,
             self._length_ratio,
-            _overlap(set(self.title.split()), set(self.control.title.split())),
+            _overlap(set(self.body.title.split()), set(self.control.title.split())),
             _overlap(set(self.hop.headers), set(self.control_headers)),
         )
         return sum(agreements) / len(agreements)
@@ -166,7 +160,7 @@ class Page:
     @cached_property
     def _length_ratio(self) -> float:
         theirs = self.control.length if self.control else 0
-        ours = body_length(self.hop.response) if self.hop.response else 0
+        ours = self.body.length
         if self._cut and _SMALL_BODY < ours <= theirs:
             return 1.0
         return (min(ours, theirs) + 1) / (max(ours, theirs) + 1)
