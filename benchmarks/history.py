@@ -13,7 +13,8 @@ from blocksight.core.result import Subject
 from blocksight.planning.processes import ProcessTree
 from blocksight_transformer.history import History, open_history
 from blocksight_transformer.history.store import RETENTION_SECONDS
-from blocksight_transformer.observation import Finding, Observation, Signal
+from blocksight_transformer.observation import Finding, Observation
+from blocksight_transformer.rules import pages
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.valkey import valkey
@@ -39,8 +40,8 @@ def invent(rows: int, day: int, domains: int) -> list[Observation]:
                 probe_asn=network,
                 domain=f"site{_chance.randrange(domains)}.example",
             )
-            signal = Signal.DIVERGED if _chance.random() < 0.05 else Signal.LOADED
-            invented.append(Observation(subject, _chance.randbytes(8), (), Finding(signal, "")))
+            rule = pages.NOTICE if _chance.random() < 0.05 else pages.VERIFIED
+            invented.append(Observation(subject, _chance.randbytes(8), (), Finding(rule, "")))
     return invented
 
 

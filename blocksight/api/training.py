@@ -80,23 +80,24 @@ def evaluate(
 
 def features(
     paths: PathLike | Iterable[PathLike],
-    labels: PathLike,
+    labels: PathLike | None = None,
     *,
     fingerprints: PathLike | None = None,
     page_model: PathLike | None = None,
     history: PathLike = "memory",
 ) -> "pandas.DataFrame":
-    """The 12 features of each labelled measurement, with the columns `censored`, `weight` and `site`."""
-    from blocksight_training.dataset import read_dataset
-    from blocksight_training.fit import as_frame
+    """The 12 features of each measurement, and its `site`.
+
+    With labels, these are the rows that a model can learn from, with `censored` and `weight`.
+    Without, they are all readable rows, with the fields that say which measurement each is.
+    """
+    from blocksight_training.feature_table import feature_table
     from blocksight_training.replay import load_reader
 
     reader = load_reader(as_path(fingerprints), as_path(page_model))
-    dataset = read_dataset(as_paths(paths), Path(labels).expanduser(), reader, os.fspath(history))
-    _warn(dataset.warnings)
-    examples = dataset.examples
-    table = as_frame(examples.features)
-    return table.assign(censored=examples.censored, weight=examples.weights, site=examples.sites)
+    table, messages = feature_table(as_paths(paths), as_path(labels), reader, os.fspath(history))
+    _warn(messages)
+    return table
 
 
 def _warn(messages: list[str]) -> None:

@@ -23,8 +23,12 @@ EVIDENCE_FEATURES = (
     "rtt_percentile_95",
     "control_delta_ms",
 )
-HISTORY_FEATURES = ("probe_asn_seen_before", "country_block_rate_7d", "domain_block_rate_30d")
+SITE_RATE_FEATURE = "domain_block_rate_30d"
+HISTORY_FEATURES = ("probe_asn_seen_before", "country_block_rate_7d", SITE_RATE_FEATURE)
 FEATURE_NAMES = EVIDENCE_FEATURES + HISTORY_FEATURES
+
+MOSTLY_BLOCKED = 0.5
+"""The site's rate from which its past speaks for a block."""
 
 FeatureMatrix = NDArray[np.float32]
 Tensors = Mapping[str, NDArray[Any]]

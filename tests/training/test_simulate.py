@@ -4,7 +4,7 @@ import pytest
 
 from blocksight_training.simulate import simulate
 from blocksight_transformer.examination import examine
-from blocksight_transformer.observation import Observation, Signal
+from blocksight_transformer.observation import Observation
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +39,8 @@ def test_the_serving_extractor_reads_every_row_and_finds_every_mechanism(rows):
         *("http.reset", "http.timeout", "http.blockpage", "http.throttling"),
     }
     clean = {
-        observation.finding.signal
+        observation.finding.verdict
         for row, observation in zip(rows, observations, strict=True)
         if not row.censored
     }
-    assert clean == set(Signal), "clean rows must include look-alikes of blocking"
+    assert clean == {"ok", "down", "blocked", "unknown"}, "clean rows must include look-alikes of blocking"

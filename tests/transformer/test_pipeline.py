@@ -5,7 +5,11 @@ from blocksight.core.runner import Scores
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.history import HistoryError
 from blocksight_transformer.pipeline import Pipeline
-from support.measurements import measurement
+from support.measurements import handshake, measurement
+
+UNWITNESSED_RESET = measurement(
+    path=[], tls_handshakes=[handshake("harbour.example", "connection_reset")], control=None
+)
 
 
 class FixedRunner:
@@ -29,7 +33,8 @@ class BrokenHistory:
         (EXAMPLE_MEASUREMENT, 1, "blocked", "tls.reset"),
         (EXAMPLE_MEASUREMENT, 0, "unknown", ""),
         (measurement(), 0, "ok", ""),
-        (measurement(), 1, "unknown", ""),
+        (measurement(), 1, "ok", ""),
+        (UNWITNESSED_RESET, 1, "unknown", ""),
     ],
 )
 def test_blocked_needs_the_models_label_and_something_to_name(document, label, verdict, mechanism):

@@ -1,7 +1,9 @@
 """Platt scaling at a stated base rate, written into the trees so that serving needs no further step."""
 
 import json
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,13 +42,20 @@ def fit_calibration(
 
 def fold_into_trees(trees: XGBClassifier, calibration: Calibration) -> None:
     """Scale every leaf, and add the intercept to the first tree's."""
+    with edited_trees(trees) as saved:
+        for position, tree in enumerate(saved):
+            offset = calibration.intercept if position == 0 else 0.0
+            # XGBoost keeps a leaf's value where a branch keeps its condition.
+            tree["split_conditions"] = [
+                value * calibration.slope + offset if left_child == -1 else value
+                for value, left_child in zip(tree["split_conditions"], tree["left_children"], strict=True)
+            ]
+
+
+@contextmanager
+def edited_trees(trees: XGBClassifier) -> Iterator[list[dict[str, Any]]]:
+    """The trees in XGBoost's JSON format, to be changed in place."""
     booster = trees.get_booster()
     saved = json.loads(booster.save_raw("json"))
-    for position, tree in enumerate(saved["learner"]["gradient_booster"]["model"]["trees"]):
-        offset = calibration.intercept if position == 0 else 0.0
-        # XGBoost keeps a leaf's value where a branch keeps its condition.
-        tree["split_conditions"] = [
-            value * calibration.slope + offset if left_child == -1 else value
-            for value, left_child in zip(tree["split_conditions"], tree["left_children"], strict=True)
-        ]
+    yield saved["learner"]["gradient_booster"]["model"]["trees"]
     booster.load_model(bytearray(json.dumps(saved), "ascii"))

@@ -16,13 +16,14 @@ from blocksight_training.examples import Examples
 from blocksight_training.replay import Item, day_of, read_items, replay
 from blocksight_training.simulate import simulate
 from blocksight_training.split import sites_of
-from blocksight_transformer.observation import Observation
+from blocksight_transformer.history.features import is_unsettled
+from blocksight_transformer.observation import Observation, Row
 from blocksight_transformer.pipeline import Batch, Pipeline
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """The rows that can be learnt from: readable, labelled one way or the other, and left to the model."""
+    """Readable rows, labelled one way or the other if there are labels."""
 
     items: Sequence[Item]
     features: FeatureMatrix
@@ -47,6 +48,14 @@ class Dataset:
         )
 
     @cached_property
+    def teaches(self) -> NDArray[np.bool_]:
+        return np.array([_teaches(item.row) for item in self.items], np.bool_)
+
+    @property
+    def lessons(self) -> Examples:
+        return self.examples.take(self.teaches)
+
+    @cached_property
     def days(self) -> NDArray[np.int64]:
         return np.array([item.day for item in self.items], np.int64)
 
@@ -60,33 +69,39 @@ def simulated_dataset(rows: int, seed: int, reader: Pipeline | None = None) -> D
         label = Label(simulated.censored, layer=layer)
         items.append(Item(position, day_of(row), row, f"simulated row {position + 1}", None, label))
     # Never the user's store: an invented world must not enter their history.
-    return _dataset(sorted(items, key=lambda item: item.day), "memory", None)
+    return _dataset(sorted(items, key=lambda item: item.day), "memory", [])
 
 
-def read_dataset(paths: Sequence[Path | str], label_file: Path, reader: Pipeline, history: str) -> Dataset:
+def read_dataset(
+    paths: Sequence[Path | str], label_file: Path | None, reader: Pipeline, history: str
+) -> Dataset:
     with read_items(paths, label_file, reader) as (items, warnings):
-        return _dataset(items, history, warnings)
-
-
-def _dataset(by_day: Iterable[Item], history: str, warnings: list[str] | None) -> Dataset:
-    """Every row feeds history, labelled or not."""
-    labelled = [
-        (item, features.copy())
-        for items, batch in replay(by_day, history)
-        for item, features in zip(items, batch.features, strict=True)
-        if item.label and item.label.censored is not None and isinstance(item.row, Observation)
-    ]
-    kept = [(item, features) for item, features in labelled if _is_for_the_model(item)]
-    if warnings is not None and (left_out := len(labelled) - len(kept)):
+        dataset = _dataset(items, history, warnings, labelled=label_file is not None)
+    if label_file and (left_out := int((~dataset.teaches).sum())):
         warnings.append(
-            f"Left out {count_of(left_out, 'labelled row')} that a rule decides without the model."
+            f"Did not learn from {count_of(left_out, 'labelled row')} that only a rule can judge."
         )
+    return dataset
+
+
+def _dataset(by_day: Iterable[Item], history: str, warnings: list[str], labelled: bool = True) -> Dataset:
+    """Every row feeds history, labelled or not."""
+    kept = [
+        (item._replace(row=row), features.copy())
+        for items, batch in replay(by_day, history)
+        for item, row, features in zip(items, batch.rows, batch.features, strict=True)
+        if isinstance(row, Observation) and (not labelled or (item.label and item.label.censored is not None))
+    ]
     kept.sort(key=lambda pair: pair[0].position)
-    items = [item for item, _ in kept]
     features = np.array([features for _, features in kept], np.float32).reshape(-1, len(FEATURE_NAMES))
-    return Dataset(items, features, warnings or [])
+    return Dataset([item for item, _ in kept], features, warnings)
 
 
-def _is_for_the_model(item: Item) -> bool:
-    """The features of a row that a rule decides do not show why, so they would mislead the model."""
-    return isinstance(item.row, Observation) and item.row.finding.probability is None
+def _teaches(row: Row) -> bool:
+    """The features do not show why a rule decides an app's row or a look-alike, so those would mislead."""
+    if not isinstance(row, Observation):
+        return False
+    finding = row.finding
+    return finding.probability is None or (
+        row.in_history and (finding.verdict != "unknown" or is_unsettled(finding))
+    )

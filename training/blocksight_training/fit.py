@@ -1,4 +1,4 @@
-"""Fits the scikit-learn pipeline: trees on the evidence, a bounded say for history, then calibration."""
+"""Fits the scikit-learn pipeline: trees to which history can only add, then calibration."""
 
 import numpy as np
 import pandas as pd
@@ -7,14 +7,14 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from xgboost import XGBClassifier
 
-from blocksight.core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
+from blocksight.core.schema import FEATURE_NAMES, MOSTLY_BLOCKED, SITE_RATE_FEATURE, FeatureMatrix, to_tensors
 from blocksight_training import recipe as settings
-from blocksight_training.calibrate import fit_calibration, fold_into_trees
+from blocksight_training.calibrate import edited_trees, fit_calibration, fold_into_trees
 from blocksight_training.examples import Examples
 from blocksight_training.recipe import Recipe
 from blocksight_training.split import deal_sites
 
-_HISTORY = slice(len(EVIDENCE_FEATURES), None)
+_SITE_RATE = FEATURE_NAMES.index(SITE_RATE_FEATURE)
 
 
 def as_frame(features: FeatureMatrix) -> pd.DataFrame:
@@ -24,44 +24,32 @@ def as_frame(features: FeatureMatrix) -> pd.DataFrame:
 
 def fit(examples: Examples, recipe: Recipe) -> Pipeline:
     """Return a pipeline whose `predict_proba` is calibrated at the recipe's base rate."""
-    random = np.random.default_rng(recipe.seed)
-    examples = examples._replace(
-        features=blank_history(confine_history(examples.features, random), random),
-        weights=mean_one_by_class(examples),
-    )
+    examples = examples._replace(features=_as_learnt(examples.features), weights=mean_one_by_class(examples))
     trees = _grow(examples, recipe)
-    margins = _margins_on_unseen_sites(examples, recipe, random)
+    margins = _margins_on_unseen_sites(examples, recipe, np.random.default_rng(recipe.seed))
     fold_into_trees(trees, fit_calibration(margins, examples.censored, examples.weights, recipe.base_rate))
     join = ColumnTransformer([("features", "passthrough", list(FEATURE_NAMES))])
     return Pipeline([("join", join.fit(as_frame(examples.features))), ("trees", trees)])
 
 
-def confine_history(features: FeatureMatrix, random: np.random.Generator) -> FeatureMatrix:
-    """Give every row but a lone time-out another row's history, so that the trees learn to ignore it there.
-
-    Otherwise they learn that first blocks are rare, and acquit the very measurements that are news.
-    """
-    column = dict(zip(FEATURE_NAMES, features.T, strict=True))
-    slowest = column["rtt_percentile_95"]
-    # Without timings, a time-out looks like any other failure.
-    maybe_timed_out = (slowest >= settings.TIME_OUT_MS) | (np.isnan(slowest) & (column[STATUS_FEATURE] == 0))
-    alone = (column["dns_resolver_mismatch"] != 1) & (column["tls_cert_invalid"] != 1)
-    lone = (column["body_similarity_score"] == 0) & (
-        (maybe_timed_out & alone) | (column["dns_nxdomain"] == 0.5)
-    )
-    others = np.flatnonzero(~lone)
-    confined = features.copy()
-    confined[others, _HISTORY] = features[random.permutation(others), _HISTORY]
-    return confined
+def _as_learnt(features: FeatureMatrix) -> FeatureMatrix:
+    """Take away the differences that the trees must not split on."""
+    learnt = features.copy()
+    column = dict(zip(FEATURE_NAMES, learnt.T, strict=True))
+    for name in settings.UNUSED:
+        column[name][:] = np.nan
+    for name in ("rtt_percentile_50", "rtt_percentile_95"):
+        # How long a probe waits before it gives up says nothing of the network.
+        np.minimum(column[name], settings.TIME_OUT_MS, out=column[name])
+    rate = column[SITE_RATE_FEATURE]
+    rate[~(rate >= MOSTLY_BLOCKED)] = 0
+    return learnt
 
 
-def blank_history(features: FeatureMatrix, random: np.random.Generator) -> FeatureMatrix:
-    """Hide history from some rows, as a new installation or a rarely tested site does."""
-    blanked = features.copy()
-    history = blanked[:, _HISTORY]
-    history[random.random(len(history)) < settings.BLANK_ALL_HISTORY_SHARE] = np.nan
-    history[random.random(history.shape) < settings.BLANK_ONE_HISTORY_SHARE] = np.nan
-    return blanked
+def _without_a_past(examples: Examples) -> Examples:
+    features = examples.features.copy()
+    features[:, _SITE_RATE] = 0
+    return examples._replace(features=features)
 
 
 def mean_one_by_class(examples: Examples) -> NDArray[np.float64]:
@@ -74,9 +62,14 @@ def mean_one_by_class(examples: Examples) -> NDArray[np.float64]:
 
 
 def _grow(examples: Examples, recipe: Recipe) -> XGBClassifier:
-    history_trees = max(1, round(recipe.trees * settings.HISTORY_TREE_SHARE))
+    """Every row teaches with no past, and once more if its site had been blocked.
+
+    A clean past then scores as no past does, and the monotone constraint lets a blocked one only add.
+    Trees that saw clean pasts would learn that first blocks are rare, and acquit the rows that are news.
+    """
+    lessons = _without_a_past(examples).joined_with(examples.take(examples.features[:, _SITE_RATE] > 0))
     trees = XGBClassifier(
-        n_estimators=recipe.trees - history_trees,
+        n_estimators=recipe.trees,
         max_depth=recipe.depth,
         learning_rate=settings.LEARNING_RATE,
         min_child_weight=settings.MIN_CHILD_WEIGHT,
@@ -89,29 +82,19 @@ def _grow(examples: Examples, recipe: Recipe) -> XGBClassifier:
         n_jobs=1,
         random_state=recipe.seed,
     )
-    evidence_only = examples.features.copy()
-    evidence_only[:, _HISTORY] = np.nan
-    labels = examples.censored.astype(np.int64)
-    trees.fit(evidence_only, labels, sample_weight=examples.weights)
-
-    # No leaf exceeds max_delta_step * learning_rate, so history can tip a close call but never convict.
-    trees.set_params(
-        n_estimators=history_trees,
-        max_delta_step=1,
-        # Their steps are too short to pay for a split, yet they must find the rows where history counts.
-        max_depth=recipe.depth + 1,
-        gamma=0,
-        learning_rate=settings.HISTORY_MAX_LOG_ODDS / history_trees,
-    )
-    trees.fit(examples.features, labels, sample_weight=examples.weights, xgb_model=trees.get_booster())
-    trees.n_estimators = recipe.trees
+    trees.fit(lessons.features, lessons.censored.astype(np.int64), sample_weight=lessons.weights)
+    with edited_trees(trees) as saved:
+        # A missing rate must go the way of a rate of 0.
+        for tree in saved:
+            splits = zip(tree["default_left"], tree["split_indices"], strict=True)
+            tree["default_left"] = [int(left or feature == _SITE_RATE) for left, feature in splits]
     return trees
 
 
 def _margins_on_unseen_sites(
     examples: Examples, recipe: Recipe, random: np.random.Generator
 ) -> NDArray[np.float64]:
-    """Each row's log-odds from trees that never saw its site: trees are too sure of their own rows."""
+    """Each row's log-odds with no past, from trees that never saw its site: others would be too sure."""
     folds = deal_sites(examples, settings.CALIBRATION_FOLDS, random)
     if any(len(np.unique(folds[members])) < 2 for members in (examples.censored, ~examples.censored)):
         # One fold holds a whole class, so there is no other site to learn it from: deal rows instead.
@@ -121,5 +104,5 @@ def _margins_on_unseen_sites(
     for fold in np.unique(folds):
         held = folds == fold
         trees = _grow(examples.take(~held), recipe)
-        margins[held] = trees.predict(examples.features[held], output_margin=True)
+        margins[held] = trees.predict(_without_a_past(examples.take(held)).features, output_margin=True)
     return margins

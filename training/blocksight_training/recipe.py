@@ -13,9 +13,12 @@ MONOTONE = {
     "tcp_connect_failed": 1,
     "tls_cert_invalid": 1,
     "body_similarity_score": -1,
-    "country_block_rate_7d": 1,
+    # This is the time-out itself when no attempt got through.
+    "rtt_percentile_50": 1,
     "domain_block_rate_30d": 1,
 }
+UNUSED = ("probe_asn_seen_before", "country_block_rate_7d")
+"""They would judge a row by where it is from: guilty in one country, and innocent in another."""
 
 LEARNING_RATE = 0.3
 MIN_CHILD_WEIGHT = 1.0
@@ -23,14 +26,8 @@ MIN_SPLIT_GAIN = 6.0
 """Without it, trees split on the noise in round trips, and a plain block's score wanders with latency."""
 L2_PENALTY = 2.0
 
-HISTORY_TREE_SHARE = 0.2
-"""The last trees, which alone see history."""
-HISTORY_MAX_LOG_ODDS = 1.5
-"""How far those trees together can move a row's log-odds, before calibration."""
 TIME_OUT_MS = 4000
 """No round trip takes this long, and no probe gives up sooner."""
-BLANK_ALL_HISTORY_SHARE = 0.25
-BLANK_ONE_HISTORY_SHARE = 0.15
 
 CALIBRATION_FOLDS = 3
 CALIBRATION_SLOPES = (0.5, 1.25)

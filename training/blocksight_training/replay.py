@@ -28,6 +28,7 @@ from blocksight_transformer.history import open_history
 from blocksight_transformer.observation import Observation, Row
 from blocksight_transformer.pages.model import load_page_model
 from blocksight_transformer.pipeline import Batch, Pipeline
+from blocksight_transformer.reading import unwrapped
 
 _ROWS_AN_EXCHANGE = 1000
 
@@ -116,7 +117,7 @@ def _examine(
         row = examine_entry(entry, reader.fingerprints, page_model=reader.page_model)
         place = f"{entry.source}: {entry.place}" if entry.place else entry.source
         identity = row.identity if isinstance(row, Observation) else hash(entry.document)
-        item = Item(position, day_of(row), row, place, probe_call(entry.document), None)
+        item = Item(position, day_of(row), row, place, probe_call(unwrapped(entry.document)), None)
         yield item, Candidate(row.subject, identity, entry.source)
         position, last_source = position + 1, entry.source
     if not position:

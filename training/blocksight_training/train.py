@@ -105,15 +105,15 @@ def train_model(
     reader = load_reader(fingerprints, page_model)
     if labels is not None:
         own = read_dataset(paths, labels, reader, history)
-        mixed_in = simulated_dataset(simulated_rows, recipe.seed, reader).examples if simulated_rows else None
+        mixed_in = simulated_dataset(simulated_rows, recipe.seed, reader).lessons if simulated_rows else None
         rows = _Rows(own, mixed_in)
     else:
         rows = _Rows(simulated_dataset(simulated_rows, recipe.seed, reader), None)
 
-    main = rows.main.examples
+    main = rows.main.lessons
     everything = rows.to_learn(main)
     warnings = list(rows.main.warnings)
-    if paths and not rows.main.items:
+    if paths and not rows.main.teaches.any():
         nothing = "No readable measurement has a clear label, so there is nothing of yours to train on."
         raise InvalidInputError("\n".join([nothing, *warnings]))
     _require_both_classes(everything, warnings, has_own=bool(paths))
@@ -177,7 +177,7 @@ def _require_both_classes(examples: Examples, warnings: list[str], has_own: bool
 
 
 def _own_data_warnings(rows: _Rows, recipe: Recipe) -> list[str]:
-    own = rows.main.examples
+    own = rows.main.lessons
     remedy = f"Label more, or {_MIX_IN}." if rows.mixed_in is None else "The simulator supplies most of them."
     warnings = [
         f"Only {count_of(count, f'{name} row')}: too few to learn that class well "
@@ -217,7 +217,7 @@ def _cases(dataset: Dataset, runner: Runner) -> list[Case]:
 def _test_on_held_out(rows: _Rows, recipe: Recipe, warnings: list[str]) -> _HeldOut | None:
     dataset, held_out, bundled = rows.main, _HeldOut([], []), OnnxRunner()
     for split in splits(dataset.examples, dataset.days, recipe.seed):
-        lesson = rows.to_learn(dataset.examples.take(split.learn))
+        lesson = rows.to_learn(dataset.examples.take(split.learn & dataset.teaches))
         if min(lesson.class_counts().values()) < _LEAST_ROWS_FOR_A_SPLIT:
             warnings.append(
                 "The model is not evaluated: with a third of the sites and the latest days held out, "

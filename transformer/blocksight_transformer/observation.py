@@ -84,6 +84,8 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
     finding: Finding
     in_history: bool = True
     """False for a row that neither adds to history nor reads it, such as an app's."""
+    precedent: str = ""
+    """What history says for a block, in words; set on a failure that one row cannot settle."""
     hops: tuple[HopView, ...] = ()
     """Filled only for an explanation."""
     content_identity: bytes = b""

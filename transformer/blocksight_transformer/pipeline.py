@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from blocksight.core.result import Result
@@ -12,6 +13,8 @@ from blocksight.core.runner import Runner, Scores
 from blocksight.core.schema import (
     EVIDENCE_FEATURES,
     FEATURE_NAMES,
+    MOSTLY_BLOCKED,
+    SITE_RATE_FEATURE,
     STATUS_FEATURE,
     Document,
     FeatureMatrix,
@@ -21,13 +24,16 @@ from blocksight.core.schema import (
 from blocksight_transformer.examination import examine_all
 from blocksight_transformer.fingerprints import Fingerprints
 from blocksight_transformer.history import History, HistoryError
+from blocksight_transformer.history.features import is_unsettled
 from blocksight_transformer.observation import Observation, Row
-from blocksight_transformer.pages.model import PageModel, bundled_page_model
+from blocksight_transformer.pages.model import PageModel, page_model_version
 from blocksight_transformer.verdict import Decision, decide
 
 logger = logging.getLogger(__name__)
 
 _STATUS_COLUMN = FEATURE_NAMES.index(STATUS_FEATURE)
+_SITE_RATE_COLUMN = FEATURE_NAMES.index(SITE_RATE_FEATURE)
+_RATE_COLUMNS = slice(FEATURE_NAMES.index("country_block_rate_7d"), None)
 _HISTORY_COLUMNS = slice(len(EVIDENCE_FEATURES), None)
 
 
@@ -42,46 +48,20 @@ class Batch:
 
     @property
     def tensors(self) -> Tensors:
-        return to_tensors(self.features)
+        """What the model sees. A failed row has its block rates only if they speak for a block.
 
-    def score(self, run: Callable[[Tensors], Scores]) -> Scores:
-        """The model's scores, such that history never hides a new block, whichever model it is.
-
-        A row that failed where the control did not, and that the model clears, is scored again without
-        history. If the model then calls it blocked, that score stands.
+        So no model meets a clean past beside a new block, whatever it was trained to make of one.
         """
-        scores = run(self.tensors)
-        cleared = self._cleared_with_history(scores)
-        return _keep_blocks(scores, cleared, run(self._without_history(cleared))) if cleared else scores
-
-    async def score_async(self, run: Callable[[Tensors], Awaitable[Scores]]) -> Scores:
-        """`score` for a model behind a server."""
-        scores = await run(self.tensors)
-        cleared = self._cleared_with_history(scores)
-        return _keep_blocks(scores, cleared, await run(self._without_history(cleared))) if cleared else scores
-
-    def _cleared_with_history(self, scores: Scores) -> list[int]:
-        has_history = ~np.isnan(self.features[:, _HISTORY_COLUMNS]).all(axis=1)
-        return [
-            position
-            for position in np.flatnonzero(has_history & (scores.label != 1)).tolist()
-            if isinstance(row := self.rows[position], Observation)
-            and row.finding.verdict == "blocked"
-            and row.finding.probability is None
-        ]
-
-    def _without_history(self, positions: list[int]) -> Tensors:
-        features = self.features[positions]
-        features[:, _HISTORY_COLUMNS] = np.nan
+        features = self.features.copy()
+        site_rates = features[:, _SITE_RATE_COLUMN].tolist()
+        features[list(map(_sets_history_aside, self.rows, site_rates)), _RATE_COLUMNS] = np.nan
         return to_tensors(features)
 
+    def score(self, run: Callable[[Tensors], Scores]) -> Scores:
+        return run(self.tensors)
 
-def _keep_blocks(scores: Scores, positions: list[int], again: Scores) -> Scores:
-    blocked = again.label == 1
-    places = np.array(positions)[blocked]
-    label, probabilities = scores.label.copy(), scores.probabilities.copy()
-    label[places], probabilities[places] = 1, again.probabilities[blocked]
-    return Scores(label, probabilities, scores.model_version)
+    async def score_async(self, run: Callable[[Tensors], Awaitable[Scores]]) -> Scores:
+        return await run(self.tensors)
 
 
 @dataclass(frozen=True)
@@ -125,14 +105,16 @@ class Pipeline:
             if self.history is not None:
                 try:
                     features[readable, _HISTORY_COLUMNS] = self.history.exchange(observations)
+                    rows = _with_precedents(self.history, rows, features)
                 except HistoryError as error:
                     logger.warning("Scoring %d rows without history: %s", len(observations), error)
+                    features[:, _HISTORY_COLUMNS] = np.nan
                     history_failed = True
         return Batch(rows, features, readable, history_failed)
 
     def conclude(self, batch: Batch, scores: Scores) -> Classified:
         decisions = [
-            decide(row.finding, label, probability)
+            decide(row.finding, label, probability, row.precedent)
             if isinstance(row, Observation)
             else Decision("error", "", row.cause, -1, 0.0, "rule")
             for row, label, probability in zip(
@@ -176,10 +158,34 @@ class Pipeline:
             redirect_host=evidence.redirect_host if evidence else None,
             page_template=evidence.page_template if evidence else None,
             fingerprint=evidence.fingerprint if evidence else None,
-            page_model_version=(self.page_model or bundled_page_model()).version,
+            page_model_version=page_model_version(self.page_model),
             failure=str(evidence.mechanism) or None if evidence else None,
             probe_key=subject.probe_key,
         )
+
+
+def _with_precedents(history: History, rows: Sequence[Row], features: FeatureMatrix) -> list[Row]:
+    """Hand the model each unsettled row whose site stands blocked, with the rate of its last tested days."""
+    unsettled = {
+        position: row
+        for position in np.flatnonzero(features[:, _SITE_RATE_COLUMN] > 0).tolist()
+        if isinstance(row := rows[position], Observation) and is_unsettled(row.finding)
+    }
+    heeded = list(rows)
+    precedents = history.precedents(list(unsettled.values()))
+    for (position, row), precedent in zip(unsettled.items(), precedents, strict=True):
+        if precedent:
+            # The month's rate would drown a block that is a week old.
+            features[position, _SITE_RATE_COLUMN] = precedent.share
+            finding = replace(row.finding, settled=False)
+            heeded[position] = replace(row, finding=finding, precedent=precedent.words)
+    return heeded
+
+
+def _sets_history_aside(row: Row, site_rate: float) -> bool:
+    if not isinstance(row, Observation) or row.finding.probability is not None:
+        return False
+    return not (row.precedent if is_unsettled(row.finding) else site_rate >= MOSTLY_BLOCKED)
 
 
 def _scores_of(decisions: list[Decision], scores: Scores, readable: NDArray[np.bool_]) -> Scores:

@@ -15,25 +15,23 @@ class Decision(NamedTuple):
     decided_by: Literal["model", "rule"]
 
 
-def rule_verdict(finding: Finding) -> Verdict:
-    """The verdict of the evidence alone, with no model: the baseline that a model has to beat."""
-    return finding.verdict
-
-
-def decide(finding: Finding, label: int, probability: float) -> Decision:
+def decide(finding: Finding, label: int, probability: float, precedent: str = "") -> Decision:
     """Join the evidence with the model's label and probability."""
-    verdict = rule_verdict(finding)
+    verdict, mechanism, reason = finding.verdict, str(finding.mechanism), finding.reason
     if finding.probability is not None:
         blocked = verdict == "blocked"
-        mechanism = str(finding.mechanism) if blocked else ""
-        return Decision(verdict, mechanism, f"{finding.reason}.", int(blocked), finding.probability, "rule")
+        mechanism = mechanism if blocked else ""
+        return Decision(verdict, mechanism, f"{reason}.", int(blocked), finding.probability, "rule")
     if label != 1 and verdict == "blocked":
-        reason = f"{finding.reason}, but that is too weak to call blocking."
+        reason = f"{reason}, but that is too weak to call blocking."
         return Decision("unknown", "", reason, label, probability, "model")
     if label != 1:
-        return Decision(verdict, "", f"{finding.reason}.", label, probability, "model")
-    if finding.mechanism:
-        return Decision("blocked", str(finding.mechanism), f"{finding.reason}.", label, probability, "model")
-    # A claim of blocking that nothing in the measurement backs could not be published.
-    reason = f"{finding.reason}, yet the model scores it as blocked."
+        return Decision(verdict, "", f"{reason}.", label, probability, "model")
+    if verdict == "blocked":
+        return Decision(verdict, mechanism, f"{reason}.", label, probability, "model")
+    if precedent:
+        reason = f"{reason}. This row alone cannot tell, but history shows that {precedent}."
+        return Decision("blocked", mechanism, reason, label, probability, "model")
+    # A claim of blocking that neither the row nor its history backs could not be published.
+    reason = f"{reason}, yet the model scores it as blocked."
     return Decision("unknown", "", reason, label, probability, "rule")

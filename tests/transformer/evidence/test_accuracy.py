@@ -133,11 +133,11 @@ EMPTY, CLEAN, CENSORED = (nan, nan, nan), (1, 0, 0), (1, 0.9, 1)
     [
         ((0, 0, 0, 0, 200, 1, 40, 80, 0), [0, 0, 0]),
         ((0, 0, 1, nan, 0, nan, nan, nan, nan), [0, 0, 0]),
-        ((0, nan, 1, nan, 0, nan, 10_000, 10_000, nan), [0, 0, 0]),
+        ((0, nan, 1, nan, 0, nan, 10_000, 10_000, nan), [0, 0, 1]),
         ((0, 0, 0, nan, 0, 0, 40, 80, nan), [1, 1, 1]),
         ((1, 1, nan, nan, 0, 0, nan, nan, nan), [1, 1, 1]),
         ((0, 0, 0, nan, 200, 0, nan, nan, nan), [1, 1, 1]),
-        ((0, 0, 0, nan, 0, 0, 40, 10_000, nan), [1, 0, 1]),
+        ((0, 0, 0, nan, 0, 0, 40, 10_000, nan), [1, 1, 1]),
     ],
     ids=[
         "clean load",
@@ -149,7 +149,7 @@ EMPTY, CLEAN, CENSORED = (nan, nan, nan), (1, 0, 0), (1, 0.9, 1)
         "lone time-out",
     ],
 )
-def test_history_tips_a_lone_time_out_and_nothing_plain(bundled_runner, evidence, labels):
+def test_history_adds_to_a_failure_and_takes_from_none(bundled_runner, evidence, labels):
     features = np.array([(*evidence, *history) for history in (EMPTY, CLEAN, CENSORED)], np.float32)
     assert bundled_runner.run(to_tensors(features)).label.tolist() == labels
 

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from blocksight_transformer.history import open_history
-from blocksight_transformer.observation import Signal
 from support.observations import observation, observations
 from support.valkey import valkey
 
@@ -52,7 +51,7 @@ def test_an_empty_batch_and_an_empty_store_give_nothing(history):
 
 
 def test_only_earlier_days_count(history):
-    history.exchange(observations(15, 10) + observations(5, 10, Signal.DIVERGED))
+    history.exchange(observations(15, 10) + observations(5, 10, "blocked"))
     assert_array_equal(ask(history, 11), [1, 0.25, 0.25])
     assert_array_equal(ask(history, 10), NOTHING)
     assert_array_equal(ask(history, 9), NOTHING)
@@ -62,7 +61,7 @@ def test_only_earlier_days_count(history):
     ("days_later", "expected"), [(7, [1, 1, 1]), (8, [1, nan, 1]), (30, [1, nan, 1]), (31, NOTHING)]
 )
 def test_windows_end_where_their_names_say(history, days_later, expected):
-    history.exchange(observations(20, 1, Signal.DIVERGED))
+    history.exchange(observations(20, 1, "blocked"))
     assert_array_equal(ask(history, 0, time=f"{date(2016, 3, 1) + timedelta(days_later)} 00:00:00"), expected)
 
 
@@ -74,13 +73,13 @@ def test_too_few_rows_give_no_rate(history):
 
 
 def test_a_dead_site_is_not_blocked_and_an_inconclusive_row_only_marks_its_network(history):
-    history.exchange(observations(3, 1, Signal.FAILS_FOR_ALL) + observations(1, 1, Signal.DIVERGED))
-    history.exchange(observations(50, 1, Signal.INCONCLUSIVE, asn="AS2"))
+    history.exchange(observations(3, 1, "down") + observations(1, 1, "blocked"))
+    history.exchange(observations(50, 1, "unknown", asn="AS2"))
     assert_array_equal(ask(history, 2, asn="AS2"), [1, nan, 0.25])
 
 
 def test_a_network_is_new_only_where_the_country_has_history(history):
-    history.exchange(observations(20, 1, Signal.DIVERGED))
+    history.exchange(observations(20, 1, "blocked"))
     assert_array_equal(ask(history, 2, asn="AS2"), [0, 1, 1])
     assert_array_equal(ask(history, 2, cc="FR"), NOTHING)
     assert_array_equal(ask(history, 2, cc="it", asn="as1", domain=None), [1, 1, nan])
@@ -114,7 +113,7 @@ def test_days_are_utc(history):
 
 
 def test_a_row_counts_once_and_a_retry_gets_the_same_answer(history):
-    blocked = observation(1, Signal.DIVERGED)
+    blocked = observation(1, "blocked")
     batch = [observation(2), blocked, blocked, *observations(3, 1)]
     first = history.exchange(batch)
     assert_array_equal(first[0], [1, nan, 0.25])
@@ -123,7 +122,7 @@ def test_a_row_counts_once_and_a_retry_gets_the_same_answer(history):
 
 
 def test_concurrent_writers_count_each_row_once(history, store):
-    rows = observations(300, 1) + observations(100, 1, Signal.DIVERGED)
+    rows = observations(300, 1) + observations(100, 1, "blocked")
 
     def write(seed):
         with closing(open_history(store)) as own:
@@ -142,7 +141,7 @@ def test_a_random_month_matches_the_definition(history):
     rows = [
         observation(
             chance.randint(1, 31),
-            chance.choice(list(Signal)),
+            chance.choice(["ok", "down", "blocked", "unknown"]),
             cc=chance.choice(["IT", "IR", "CN"]),
             asn=f"AS{chance.randint(1, 99)}",
             domain=f"{chance.randint(1, 40)}.example",
@@ -151,8 +150,8 @@ def test_a_random_month_matches_the_definition(history):
     ]
 
     def rate(earlier, least):
-        signals = [row.finding.signal for row in earlier if row.finding.signal is not Signal.INCONCLUSIVE]
-        return signals.count(Signal.DIVERGED) / len(signals) if len(signals) >= least else nan
+        verdicts = [row.finding.verdict for row in earlier if row.finding.verdict != "unknown"]
+        return verdicts.count("blocked") / len(verdicts) if len(verdicts) >= least else nan
 
     def by_definition(me):
         def age(row):
@@ -171,7 +170,7 @@ def test_a_random_month_matches_the_definition(history):
 def test_the_largest_request_fits(history):
     domains = [f"{number}.example" for number in range(10_000)]
     for _ in range(3):
-        history.record([observation(1, Signal.DIVERGED, domain=domain) for domain in domains])
+        history.record([observation(1, "blocked", domain=domain) for domain in domains])
     assert (history.exchange([observation(2, domain=domain) for domain in domains]) == 1).all()
 
 

@@ -12,7 +12,6 @@ from numpy.testing import assert_array_equal
 
 from blocksight.core.errors import InvalidInputError
 from blocksight_transformer.history import HistoryError, open_history, sqlite_expiry, sqlite_store
-from blocksight_transformer.observation import Signal
 from support.observations import observation, observations
 
 DAY = 86_400
@@ -70,7 +69,7 @@ def test_kill_9_amid_two_writing_processes_leaves_whole_batches(path):
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
     [(rows,)] = sql(path, "SELECT count(*) FROM seen")
     assert rows >= 1000 and rows % 50 == 0
-    assert sql(path, "SELECT total FROM tallies") == [(rows,)] * 4
+    assert sql(path, "SELECT total FROM tallies") == [(rows,)] * 5
 
 
 def test_a_day_goes_when_nothing_has_been_written_to_it_for_long(path, monkeypatch):
@@ -83,21 +82,21 @@ def test_a_day_goes_when_nothing_has_been_written_to_it_for_long(path, monkeypat
         for _ in range(1100):
             history.record([])
         assert sql(path, "SELECT count(*) FROM seen") == [(3,)]
-        assert sql(path, "SELECT count(*) FROM tallies") == [(4,)]
+        assert sql(path, "SELECT count(*) FROM tallies") == [(5,)]
         assert sql(path, "SELECT count(*) FROM days") == [(1,)]
         assert_array_equal(history.exchange([observation(21, domain="kept.example")]), [[1, nan, 0]])
 
 
 def test_a_half_swept_day_that_is_written_again_counts_each_row_once(path):
     countries = ["IT", "FR", "IR", "CN", "US", "RU", "DE", "BR"]
-    rows = [observation(1, signal, cc=cc) for cc in countries for signal in (Signal.LOADED, Signal.DIVERGED)]
+    rows = [observation(1, verdict, cc=cc) for cc in countries for verdict in ("ok", "blocked")]
     exchange(path, rows)
     with closing(sqlite3.connect(path)) as database, database:
         for _ in range(512):
             sqlite_expiry._sweep_slice(database, cutoff=time.time() + 1)
     assert 0 < sql(path, "SELECT count(*) FROM seen")[0][0] < len(rows)
     exchange(path, rows)
-    assert sql(path, "SELECT total FROM tallies") == [(1 << 32 | 2,)] * 4 * len(countries)
+    assert sql(path, "SELECT total FROM tallies") == [(1 << 32 | 2,)] * 5 * len(countries)
 
 
 def test_a_path_that_cannot_be_used_fails_each_batch_until_it_can(tmp_path):
@@ -150,11 +149,12 @@ def test_none_is_no_store():
 
 
 def test_the_stored_keys_are_those_of_format_1(path):
-    row = replace(observation(1, Signal.DIVERGED), identity=bytes(range(8)))
+    row = replace(observation(1, "blocked"), identity=bytes(range(8)))
     exchange(path, [row])
     assert sql(path, "SELECT key FROM seen UNION ALL SELECT sum(key >> 16) FROM tallies") == [
         (2373022632867333639,),
-        (192391460720587,),
+        # The four tallies of the first release, and the site's on its network.
+        (192391460720587 + 47901419920883,),
     ]
 
 
@@ -163,7 +163,7 @@ def test_a_held_store_forgets_what_came_after_its_last_commit(tmp_path):
     with closing(open_history(path, held=True)) as history:
         history.record(observations(3, 1))
         history.commit()
-        history.record(observations(3, 1, Signal.DIVERGED))
+        history.record(observations(3, 1, "blocked"))
         assert history.exchange([observation(2)])[0, 2] == 0.5
     with closing(open_history(path)) as history:
         assert history.exchange([observation(2)])[0, 2] == 0

@@ -10,7 +10,6 @@ from blocksight_training.evaluation.probe import LayeredVerdict
 from blocksight_training.replay import Item
 from blocksight_transformer.observation import Observation
 from blocksight_transformer.pipeline import Batch, Pipeline
-from blocksight_transformer.verdict import rule_verdict
 
 
 class Case(NamedTuple):
@@ -47,7 +46,7 @@ class Case(NamedTuple):
 
 
 def cases_of(items: Sequence[Item], batch: Batch, runner: Runner) -> list[Case]:
-    results = Pipeline().conclude(batch, batch.score(runner.run)).results
+    results = Pipeline().conclude(batch, runner.run(batch.tensors)).results
     return [_case(item, result) for item, result in zip(items, results, strict=True)]
 
 
@@ -55,7 +54,7 @@ def _case(item: Item, result: Result) -> Case:
     if not isinstance(item.row, Observation):
         return Case(item.position, item.place, item.label, result, "", LayeredVerdict("error"), item.probe)
     finding = item.row.finding
-    rules = _call(rule_verdict(finding), finding.mechanism)
+    rules = _call(finding.verdict, finding.mechanism)
     return Case(item.position, item.place, item.label, result, finding.mechanism, rules, item.probe)
 
 

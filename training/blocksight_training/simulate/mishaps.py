@@ -40,7 +40,7 @@ def befall(chance: random.Random, record: Record, network: Network, site: Site) 
     lose_control = 0.3 if link_failed else 0.25 if site.kind in _SLOW_TO_FAIL else 0.03
     if chance.random() < lose_control:
         record.control = None
-    elif record.control and chance.random() < 0.015:
+    elif record.control and chance.random() < 0.015 and not record.control[-1].failure:
         # Sites turn data centres away, too.
         record.control[-1].fail("http", chance.choice((TIMEOUT, EOF)))
     record.crashed = chance.random() < 0.004

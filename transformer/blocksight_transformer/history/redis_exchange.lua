@@ -26,7 +26,10 @@ for _, entry in ipairs(entries) do
   local key, totals = additions[day].key, additions[day].totals
   local head, tail = string.sub(identity, 1, 2), string.sub(identity, 3)
   local packed = redis.call('HGET', key, head) or ''
-  if not holds(packed, tail) then
+  local former = pack('<I6', entry[5])
+  local known = holds(packed, tail)
+    or holds(redis.call('HGET', key, string.sub(former, 1, 2)) or '', string.sub(former, 3))
+  if not known then
     redis.call('HSET', key, head, packed .. tail)
     for _, tally in ipairs(entry[4]) do
       local total = totals[tally] or {0, 0}

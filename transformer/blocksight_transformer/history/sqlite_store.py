@@ -141,12 +141,13 @@ class SqliteStore:
 
 def _record(database: sqlite3.Connection, entries: Sequence[RowCount]) -> None:
     fresh = {entry[0] << HASH_BITS | entry[1]: entry for entry in reversed(entries)}
-    for key in _select(database, _KNOWN, list(fresh)):
-        del fresh[key]
+    former = {entry[0] << HASH_BITS | entry[4]: key for key, entry in fresh.items()}
+    for key in _select(database, _KNOWN, [*fresh, *former]):
+        fresh.pop(former.get(key, key), None)
     if not fresh:
         return
     additions: dict[int, int] = {}
-    for day, _, blocked, tallies in fresh.values():
+    for day, _, blocked, tallies, _ in fresh.values():
         amount = _BLOCKED + 1 if blocked else 1
         for tally in tallies:
             key = tally << 16 | day

@@ -13,8 +13,9 @@ HASH_BITS = 47
 """Identities and tally names are hashes of this size: one fits a Lua number, or an SQL key beside its day."""
 
 # Plain tuples, since a batch makes hundreds. A day counts from 1970-01-01, in UTC.
-RowCount = tuple[int, int, bool, list[int]]
-"""A row's day, its identity, whether it counts as blocked, and the tallies that it adds to."""
+RowCount = tuple[int, int, bool, list[int], int]
+"""A row's day, its identity, whether it counts as blocked, the tallies that it adds to, and the identity
+under which an earlier release would have stored it."""
 Window = tuple[int, int, int]
 """A tally, a day, and how many days before that day to sum."""
 Total = tuple[int, int]

@@ -15,62 +15,64 @@ FINGERPRINT = Rule(
     id="page.fingerprint",
     verdict="blocked",
     mechanism=Mechanism.HTTP_BLOCKPAGE,
-    decider=Decider.MODEL,
+    probability=0.98,
     sentence="The page matches a fingerprint.",
 )
 VERIFIED = Rule(
     id="page.verified",
     verdict="ok",
-    decider=Decider.MODEL,
+    probability=0.001,
     sentence="The site answered over verified TLS.",
 )
 SAME = Rule(
     id="page.same",
     verdict="ok",
-    decider=Decider.MODEL,
+    probability=0.002,
     sentence="The page matches the control's.",
 )
 CONTENT = Rule(
     id="page.content",
     verdict="ok",
-    decider=Decider.MODEL,
-    sentence="The page differs from the control's, and is of that kind.",
+    probability=0.03,
+    sentence="The page is an ordinary one, though unlike the control's.",
 )
 CHALLENGE = Rule(
     id="page.challenge",
     verdict="ok",
-    decider=Decider.MODEL,
-    sentence="The page differs from the control's, and is of that kind.",
+    probability=0.03,
+    sentence="The page is a browser challenge.",
 )
 REFUSAL = Rule(
     id="page.refusal",
     verdict="ok",
-    decider=Decider.MODEL,
-    sentence="The page differs from the control's, and is of that kind.",
+    probability=0.03,
+    sentence="The page is a site's or its firewall's refusal.",
 )
 ERROR = Rule(
     id="page.error",
     verdict="ok",
-    decider=Decider.MODEL,
-    sentence="The page differs from the control's, and is of that kind.",
+    probability=0.03,
+    sentence="The page is an error, or a server's default page.",
 )
 PARKED = Rule(
     id="page.parked",
     verdict="ok",
-    decider=Decider.MODEL,
-    sentence="The page differs from the control's, and is of that kind.",
+    probability=0.03,
+    sentence="The page is a parked domain's.",
 )
 NO_BODY = Rule(
     id="page.no_body",
     verdict="ok",
-    decider=Decider.MODEL,
+    probability=0.03,
     sentence="The record's body was removed.",
 )
 UNPROVEN = Rule(
     id="page.unproven",
     verdict="unknown",
+    mechanism=Mechanism.HTTP_BLOCKPAGE,
+    decider=Decider.EITHER,
     probability=0.25,
-    sentence="The page may or may not be a notice.",
+    sentence="The page may or may not be a notice. The model decides if the site stands blocked.",
 )
 PORTAL = Rule(
     id="page.portal",
