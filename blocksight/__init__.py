@@ -15,6 +15,7 @@ _MODULES = {
     "classify": "blocksight.api.classify",
     "classify_archive": "blocksight.api.classify",
     "classify_paths": "blocksight.api.classify",
+    "classify_to_dataset": "blocksight.api.classify",
     "evaluate": "blocksight.api.training",
     "explain": "blocksight.api.classify",
     "features": "blocksight.api.training",
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from blocksight.api.classify import classify as classify
     from blocksight.api.classify import classify_archive as classify_archive
     from blocksight.api.classify import classify_paths as classify_paths
+    from blocksight.api.classify import classify_to_dataset as classify_to_dataset
     from blocksight.api.classify import explain as explain
     from blocksight.api.classify import to_dataframe as to_dataframe
     from blocksight.api.incidents import incidents as incidents

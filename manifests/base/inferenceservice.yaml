@@ -29,6 +29,8 @@ spec:
     scaleMetric: concurrency
     # Requests in flight a pod, from `blocksight plan`.
     scaleTarget: 1
+    # Knative queues ten times this many and refuses the rest, before a flood costs the pod anything.
+    containerConcurrency: 64
     # Longer than the server's own 30 s, so that callers get its error. Also the time a pod has to stop.
     timeout: 90
     automountServiceAccountToken: false
@@ -88,6 +90,7 @@ spec:
     maxReplicas: 5
     scaleMetric: concurrency
     scaleTarget: 1
+    containerConcurrency: 128
     timeout: 90
     automountServiceAccountToken: false
     enableServiceLinks: false

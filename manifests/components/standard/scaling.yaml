@@ -19,6 +19,7 @@ spec:
       serving.knative.dev/progress-deadline: null
     scaleMetric: null
     scaleTarget: null
+    containerConcurrency: null
     terminationGracePeriodSeconds: 75
     autoScaling:
       metrics:
@@ -36,6 +37,7 @@ spec:
   predictor:
     scaleMetric: null
     scaleTarget: null
+    containerConcurrency: null
     terminationGracePeriodSeconds: 75
     autoScaling:
       metrics:
