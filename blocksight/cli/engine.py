@@ -1,5 +1,6 @@
 """Where rows are classified, for the commands that read measurements."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -55,6 +56,8 @@ def open_engine(
         with needing("cluster"):
             from blocksight.bulk.cluster import ClusterEngine
 
+        for name in ("distributed", "distributed.client"):  # Its tracebacks repeat our own messages.
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         return ClusterEngine(cluster, model, fingerprints, history, page_model)
     if server is not None:
         from blocksight.bulk.remote import ServerEngine

@@ -1,12 +1,16 @@
 import gzip
 import json
 import os
+import shutil
 import subprocess
 import threading
 from contextlib import closing
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import blocksight
 from blocksight.bulk.archive import bucket as bucket_module
@@ -24,6 +28,8 @@ from support.bucket import local_bucket
 from support.commands import BLOCKSIGHT, parse, run
 from support.packing import json_lines, postcan
 from support.polling import wait_until
+
+pytestmark = pytest.mark.usefixtures("bucket")
 
 ROWS = [json.loads(row.document) | {"probe_cc": "IR"} for row in simulate(1200, seed=4)]
 SPAN = ["--country", "IR", "--since", "2026-01-01", "--until", "2026-01-03"]
@@ -52,19 +58,6 @@ def stocked():
         cut = gzip.compress(json_lines([*ROWS[:4], {"padding": "x" * 100_000}]))[:-5]
         bucket.put("raw/20201022/00/BY/webconnectivity/cut.jsonl.gz", cut)
         yield bucket
-
-
-@pytest.fixture(autouse=True)
-def bucket(stocked, monkeypatch, tmp_path):
-    """Both variables point at the local server, so that no slip in a test can reach the real bucket."""
-    monkeypatch.setenv("BLOCKSIGHT_S3_ENDPOINT", stocked.url)
-    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", stocked.url)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    stocked.reset()
-    return stocked
 
 
 @pytest.fixture(scope="module")
@@ -239,3 +232,107 @@ def test_a_verdict_is_selected_and_parquet_says_what_was_read(bucket, expected, 
     origin = read_origin(Source(str(output), ""))
     assert origin.archive == ArchiveDays(["IR"], date(2026, 1, 1), date(2026, 1, 3), ["web_connectivity"])
     assert origin.command.startswith("blocksight classify --country IR") and bucket.url not in origin.command
+
+
+def test_the_tar_gives_uids_and_a_released_keep_folder_still_counts(bucket, tmp_path, monkeypatch):
+    kept = shutil.copytree(Path(__file__).parents[1] / "released" / "b228453" / "kept", tmp_path / "kept")
+    [old] = kept.glob("raw/**/*.jsonl.gz")
+    span = ("XA", "2025-01-01", "2025-01-02")
+    with monkeypatch.context() as patch:
+        patch.setattr(bucket_module, "_ATTEMPTS", 1)
+        closed = f"http://127.0.0.1:{free_ports(1)[0]}"
+        offline = list(blocksight.classify_archive(*span, keep=kept, s3_endpoint=closed))
+    rows = list(map(json.loads, gzip.decompress(old.read_bytes()).splitlines()))
+    bucket.put_hour("2025010105", "XA", rows)
+    bucket.put(str(old.relative_to(kept)), old.read_bytes())
+    new = bucket.put_hour("2025010106", "XA", rows[:1])
+    results = list(fetch(bucket, *span, keep=kept))
+    assert results[:2] == offline and list(bucket.fetched) == [new]
+    assert [each.measurement_uid for each in results] == [None, None, "uid-0"]
+
+
+def test_a_dry_run_counts_every_country_and_touches_nothing(bucket, tmp_path):
+    flags = [
+        "--country",
+        "all",
+        *SPAN[2:],
+        "--keep",
+        tmp_path / "kept",
+        "-o",
+        f"{tmp_path}/set/",
+        "--dry_run",
+    ]
+    with closing(Bucket(bucket.url)) as remote:
+        files = remote.list_files(prefixes([], [], date(2026, 1, 1), date(2026, 1, 3)))
+    assert {file.key.split("/")[3] for file in files} >= {"IR", "IT"}
+    output, _ = run("classify", *flags)
+    assert (
+        f"{len(files)} files to read" in output and f"({sum(file.size for file in files):,} bytes)" in output
+    )
+    assert "Estimated time" in output and not bucket.fetched and not list(tmp_path.iterdir())
+
+
+def test_every_country_is_found_in_the_old_layout_too(bucket):
+    results = blocksight.classify_archive("all", "2020-10-20", "2020-10-21", domain=ROWS[0]["input"])
+    assert ROWS[0]["report_id"] in {each.report_id for each in results}
+
+
+def test_a_thin_month_takes_about_a_request_a_day(bucket):
+    with closing(Bucket(bucket.url)) as remote:
+        files = remote.list_files(prefixes(["IR", "RU", "CN"], [], date(2026, 1, 1), date(2026, 1, 31)))
+    assert [file.key for file in files[:5]] == bucket.keys and bucket.listings == 30
+
+
+class Pages:
+    """Answers listings as S3 does, a thousand times as fast as the local server."""
+
+    def __init__(self, keys):
+        self.keys, self.requests, self.listed = sorted(keys), 0, 0
+
+    def list_objects_v2(self, Bucket, Prefix, StartAfter, MaxKeys):
+        rest = [key for key in self.keys if key > StartAfter and key.startswith(Prefix)]
+        self.requests, self.listed = self.requests + 1, self.listed + len(rest[:MaxKeys])
+        return {
+            "Contents": [{"Key": key, "Size": 1} for key in rest[:MaxKeys]],
+            "IsTruncated": len(rest) > MaxKeys,
+        }
+
+    def files(self, countries, tests):
+        remote = object.__new__(Bucket)
+        remote._client = self
+        return [
+            file.key
+            for file in remote.list_files(prefixes(countries, tests, date(2026, 1, 1), date(2026, 1, 2)))
+        ]
+
+
+COUNTRIES, TESTS = st.sampled_from(["AE", "IR", "IT", "ZZ"]), st.sampled_from(["tor", "torsf", "telegram"])
+
+
+@given(
+    st.dictionaries(st.tuples(st.integers(0, 3), COUNTRIES, TESTS), st.integers(1, 90), max_size=30),
+    st.sets(COUNTRIES),
+    st.sets(TESTS, min_size=1),
+)
+def test_jumping_through_a_day_misses_no_file(folders, countries, tests):
+    keys = {
+        f"raw/20260101/{hour:02}/{country}/{test}/{number}.tar.gz": country in (countries or {country})
+        and test in tests
+        for (hour, country, test), count in folders.items()
+        for number in range(count)
+    }
+    assert sorted(Pages(keys).files(countries, tests)) == sorted(key for key in keys if keys[key])
+
+
+def test_a_crowded_day_costs_no_more_for_many_tests_and_lists_few_keys():
+    codes = [first + second for first in "ACIR" for second in "ABCDEFGHIJKLMNOPQRSTUVWXY"]
+    tests = ["psiphon", "signal", "telegram", "tor", "webconnectivity"]
+    pages = Pages(
+        f"raw/20260101/{hour:02}/{code}/{test}/0.{kind}.gz"
+        for hour in range(24)
+        for code in codes
+        for test in tests
+        for kind in ("jsonl", "tar")
+    )
+    assert len(pages.files(["CN", "IR", "RU"], tests)) == 24 * 3 * 5
+    assert pages.requests <= 24 * 3 and pages.listed < len(pages.keys) / 5

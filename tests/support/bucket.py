@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import contextmanager
 
 import boto3
+from moto.s3.models import s3_backends
 from moto.server import create_backend_app
 from werkzeug.serving import WSGIRequestHandler, make_server
 
@@ -72,3 +73,4 @@ def local_bucket():
     finally:
         bucket._server.shutdown()
         bucket._server.server_close()
+        s3_backends.reset()  # moto keeps its objects for the whole process.

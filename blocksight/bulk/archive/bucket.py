@@ -133,11 +133,13 @@ class Bucket:
             ]
             if not page.get("IsTruncated"):
                 break
-            last, before = files[-1].key, len(starts)
-            starts = [start for start in starts if start > last or last.startswith(start)]
+            last = files[-1].key
+            passed = [start for start in starts if start < last and not last.startswith(start)]
+            starts = starts[len(passed) :]
+            places = len({posixpath.dirname(start[:-1]) for start in passed})  # A country's hour is one.
             # Inside a folder the rest of it is wanted, however long it is.
             inside = bool(starts) and last.startswith(starts[0])
-            keys = max(_KEYS_WORTH_A_REQUEST * max(before - len(starts), 1), 2 * len(files) * inside)
+            keys = max(_KEYS_WORTH_A_REQUEST * max(places, 1), 2 * len(files) * inside)
         return found
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pyarrow.compute
@@ -28,6 +29,7 @@ class Parts:
 
     def __init__(self, dataset: Path, staging: Path, provenance: Provenance) -> None:
         self._dataset, self._staging, self._provenance = dataset, staging, provenance
+        self._matched: dict[Path, bytearray] = {}
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
 
@@ -48,7 +50,7 @@ class Parts:
             others = [
                 part for part in folder.glob("*.parquet") if part.stem.removeprefix("part-") not in own_spans
             ]
-            rows = _missing(waiting, others, stats) if others else _read(waiting)
+            rows = self._missing(waiting, others, stats) if others else _read(waiting)
             with atomic_path(scratch) as path:
                 write_parquet(rows, path, self._provenance)
             if pyarrow.parquet.read_metadata(scratch).num_rows:
@@ -58,35 +60,42 @@ class Parts:
             waiting.unlink()
         return [part.relative_to(self._dataset).as_posix() for part in written]
 
+    def _missing(self, waiting: Path, parts: list[Path], stats: RunStats) -> Iterator[Result]:
+        """Each stored row stands for one row of this run. Only some copies of a measurement have its uid."""
+        times = pyarrow.array({result.measurement_start_time for result in _read(waiting)}, pyarrow.string())
+        stored = defaultdict(list)
+        for part in parts:
+            table = _identities(part)
+            matched = self._matched.setdefault(part, bytearray(len(table)))
+            numbers = pyarrow.compute.indices_nonzero(
+                pyarrow.compute.is_in(table["measurement_start_time"], times)
+            )
+            for number, *fields, uid in zip(
+                numbers.to_pylist(), *table.take(numbers).to_pydict().values(), strict=True
+            ):
+                if not matched[number]:
+                    stored[tuple(fields)].append((uid, matched, number))
+        for result in _read(waiting):
+            uid, copies = result.measurement_uid, stored.get(identity(result), [])
+            for place in reversed(range(len(copies))):
+                if uid is None or copies[place][0] in (uid, None):
+                    _, matched, number = copies.pop(place)
+                    matched[number] = True
+                    stats.stored_rows += 1
+                    break
+            else:
+                yield result
+
 
 def _read(waiting: Path) -> Iterator[Result]:
     with waiting.open("rb") as lines:
         yield from map(_DECODER.decode, lines)
 
 
-def _missing(waiting: Path, parts: list[Path], stats: RunStats) -> Iterator[Result]:
-    """Each stored row stands for one new row. Only some copies of a measurement have its uid."""
-    stored = _stored_uids(parts, {result.measurement_start_time for result in _read(waiting)})
-    for result in _read(waiting):
-        uid, uids = result.measurement_uid, stored.get(identity(result), [])
-        if matches := [each for each in (uid, None) if each in uids] or (uids if uid is None else []):
-            uids.remove(matches[0])
-            stats.stored_rows += 1
-        else:
-            yield result
-
-
-def _stored_uids(parts: list[Path], times: set[str | None]) -> dict[tuple[object, ...], list[str | None]]:
-    uids, wanted = defaultdict(list), pyarrow.array(times, pyarrow.string())
-    for part in parts:
-        try:
-            with pyarrow.parquet.ParquetFile(part) as file:
-                for batch in file.iter_batches(columns=[*IDENTITY_FIELDS, "measurement_uid"]):
-                    found = batch.filter(pyarrow.compute.is_in(batch["measurement_start_time"], wanted))
-                    for *fields, uid in zip(*found.to_pydict().values(), strict=True):
-                        uids[tuple(fields)].append(uid)
-        except (pyarrow.ArrowException, KeyError):
-            raise InvalidInputError(
-                f"{part} is damaged, or holds no results: delete it and run again"
-            ) from None
-    return uids
+def _identities(part: Path) -> Any:
+    columns = [*IDENTITY_FIELDS, "measurement_uid"]
+    try:
+        with pyarrow.parquet.ParquetFile(part) as file:
+            return file.read(columns).select(columns)
+    except (pyarrow.ArrowException, KeyError):
+        raise InvalidInputError(f"{part} is damaged, or holds no results: delete it and run again") from None
