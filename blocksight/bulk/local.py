@@ -91,7 +91,7 @@ class LocalEngine:
 
     def score(self, rows: Sequence[Row]) -> tuple[list[Result], FeatureMatrix]:
         batch = self.pipeline.featurize(rows)
-        return self.pipeline.conclude(batch, batch.score(self.runner.run)).results, batch.features
+        return self.pipeline.conclude(batch, self.runner.run(batch.tensors)).results, batch.features
 
     @contextmanager
     def holding_history_in(self, path: Path) -> Iterator[None]:

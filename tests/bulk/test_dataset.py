@@ -16,7 +16,6 @@ import pytest
 from filelock import FileLock
 
 import blocksight
-from blocksight.api.classify import classify_to_dataset
 from blocksight.bulk.dataset import parts, write
 from blocksight.bulk.local import LocalEngine
 from blocksight_training.simulate import simulate
@@ -48,7 +47,7 @@ def stored(folder):
 
 
 def add(folder, paths, **options):
-    return classify_to_dataset(folder, paths, jobs=1, **options)
+    return blocksight.classify_to_dataset(folder, paths, jobs=1, **options)
 
 
 @pytest.fixture
