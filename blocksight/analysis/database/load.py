@@ -102,7 +102,7 @@ def _load(
     connection.execute(f"UPDATE measurements SET time = {possible} WHERE time IS DISTINCT FROM {possible}")
     connection.execute(_sql("views.sql").format(in_period=_in_period(selection)))
     connection.execute(_sql("failing.sql"))
-    corrections = apply_labels(connection, label_files)
+    corrections = apply_labels(connection, label_files, must_match=not is_slice)
     connection.execute(_sql("details.sql"))
     return Database(
         connection,

@@ -1,6 +1,6 @@
 """Finds blocks, allow-lists and outages, and dates them. docs/incidents.md explains the method."""
 
-from blocksight.analysis.incidents.find import detect, find_incidents
+from blocksight.analysis.incidents.find import detect, find_incidents, select_incidents
 from blocksight.analysis.incidents.incident import (
     EVERY_SITE,
     Clue,
@@ -31,4 +31,5 @@ __all__ = [
     "Silence",
     "detect",
     "find_incidents",
+    "select_incidents",
 ]

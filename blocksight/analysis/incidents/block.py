@@ -78,6 +78,7 @@ class Part(msgspec.Struct, array_like=True):
     balance: float = 0.0
     """Blocked votes less clean ones, in the whole block."""
     last_run: int = 0
+    raised_the_alarm: bool = False
 
     def add(self, vote: Vote) -> None:
         step = vote.weight if vote.failed else -vote.weight
@@ -88,7 +89,7 @@ class Part(msgspec.Struct, array_like=True):
         self.fall = min(max(self.fall - (2 * step if vote.failed else step), 0), _CLEAR_LEAD)
         if vote.failed:
             self._fail(vote)
-        elif self.tally and (self.rise > 0 or self.is_firm):
+        elif self.tally and (self.rise > 0 or self.is_firm or self.raised_the_alarm):
             self.first_clean = self.first_clean or _mark(vote)
             counted = self.pending = self.pending or _copy(self.tally)
             counted.clean_votes += 1
@@ -146,6 +147,14 @@ class Block(msgspec.Struct):
     loudest: float = 1.0
     next_look: int = 0
 
+    def open(self, votes: list[Vote], mechanism: str) -> None:
+        """With the votes that raised the alarm."""
+        for vote in votes:
+            if vote.failed and vote.time >= self.start and vote.mechanism == mechanism:
+                self.parts[vote.network].raised_the_alarm = True
+        self.tail = votes
+        self._goes_on(len(votes))
+
     def add(self, vote: Vote) -> None:
         self.last_vote = vote.time
         part = self.parts[vote.network]
@@ -159,9 +168,9 @@ class Block(msgspec.Struct):
         if step < 0:
             self.clean_since = self.clean_since or vote.time
         if vote.failed and (self.clean <= 0 or self.relapse >= _RELAPSE_LEAD):
-            self.goes_on(len(self.tail))
+            self._goes_on(len(self.tail))
 
-    def goes_on(self, votes: int) -> None:
+    def _goes_on(self, votes: int) -> None:
         """That many votes of the tail were cast while the block lasted."""
         during, self.tail = self.tail[:votes], self.tail[votes:]
         for vote in during:
@@ -178,7 +187,7 @@ class Block(msgspec.Struct):
             return False
         self.next_look = now + HOUR
         if holdout := self._last_holdout():
-            self.goes_on(holdout)
+            self._goes_on(holdout)
             return False
         if self.clean * self._log_odds_of_a_load() < log(odds * _EXTRA_ODDS) or self._may_be_daily(now):
             return False
@@ -230,10 +239,10 @@ class Block(msgspec.Struct):
 
 def members(parts: dict[str, Part]) -> dict[str, Part]:
     """The networks that take part. One blocked vote could be a stray, unless most networks block."""
-    failing = {name: part for name, part in parts.items() if part.tally}
     heard = [part for part in parts.values() if part.tally or part.balance]
     widespread = 2 * sum(part.is_firm or part.balance > 0 for part in heard) > len(heard)
-    return {name: part for name, part in failing.items() if part.is_firm or (widespread and part.balance > 0)}
+    sure = {name: part for name, part in parts.items() if part.is_firm or (widespread and part.balance > 0)}
+    return sure or {name: part for name, part in parts.items() if part.raised_the_alarm}
 
 
 def in_order(votes: Iterable[Vote]) -> list[Vote]:

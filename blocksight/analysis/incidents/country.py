@@ -28,7 +28,6 @@ from blocksight.core.mechanisms import Mechanism
 _FAMILIAR_SHARE, _FAMILIAR_HOURS, _STRANGERS_WEIGHT = 1 / 8, 3, 0.5
 # With this many probes, an address or a certificate is the network's doing and no hotel's.
 _CROWD = 3
-_MANY_PROBES = 6
 # Networks act on an order within hours of each other.
 _ROLLOUT = 6 * HOUR
 _SILENCES = frozenset(each.value for each in Mechanism if each.is_silence)
@@ -146,6 +145,8 @@ class Country(msgspec.Struct):
             if vote.mechanism in _SILENCES:
                 # Beyond what chance would give a healthy run.
                 vote.congestion = max(run.timed_out - 1 - sqrt(run.timed_out), 0) / (run.tried + 1)
+                if is_swept(vote) and self.sweeps.get(_ALL_NETWORKS, Sweep()).lead < _CROWD:
+                    vote.congestion = vote.run_failures / (vote.run_failures + vote.run_loads)
         everywhere.add(vote)
         series.add(vote)
         if vote.failed and len(everywhere.trail) + len(series.trail) > 2:
@@ -153,7 +154,8 @@ class Country(msgspec.Struct):
             own = max(series.usual_share(usual), usual)
             chance = 0.0
             for each, share, hypotheses in ((everywhere, usual, EVERYWHERE), (series, own, ONE_NETWORK)):
-                if len(each.trail) < 2:
+                networks = {earlier.network for earlier in each.trail if earlier.failed}
+                if len(each.trail) < 2 or (each is everywhere and len(networks) < 2):
                     continue
                 first = likeliest_start(each.trail)
                 start = _start(each, first)
@@ -187,8 +189,7 @@ class Country(msgspec.Struct):
                 trail = trail[len(early) :]
             votes |= {(each.time, each.network, each.run): each for each in trail}
             block.parts[network] = _part(series, vote.site, network)
-        block.tail = in_order(votes.values())
-        block.goes_on(len(block.tail))
+        block.open(in_order(votes.values()), start.mechanism)
         name = incident_id(self.code, f"wave of {vote.site}", moment(vote.time))
         if joined := self.waves.join(vote.site, start, name):
             block.wave, other = joined
@@ -254,9 +255,7 @@ class Country(msgspec.Struct):
 
     def _open_allowlist(self, sweep: Sweep, now: int) -> None:
         runs = sweep.runs[likeliest_start(sweep.runs) :]
-        block = self.allowlist = Block(
-            EVERY_SITE, now, runs[0].time, False, {}, last_vote=now, tail=list(runs)
-        )
+        block = self.allowlist = Block(EVERY_SITE, now, runs[0].time, False, {}, last_vote=now)
         self.allowed = replace(sweep, runs=[], sites=dict(sweep.sites))
         swept = {vote.network for vote in runs if vote.failed}
         for name, site in self.sites.items():
@@ -269,7 +268,7 @@ class Country(msgspec.Struct):
                 if network in swept:
                     series.take_trail()
             site.everywhere.take_trail()
-        block.goes_on(len(block.tail))
+        block.open(runs, runs[0].mechanism)
 
 
 def _novelty(vote: Vote, earlier: list[Vote]) -> float:
@@ -281,9 +280,9 @@ def _novelty(vote: Vote, earlier: list[Vote]) -> float:
 
 
 def _is_shared(votes: list[Vote], mechanism: str) -> bool:
-    """An office's filter fails many sites together too, but on one network and for few probes."""
+    """An office's filter fails many sites together too, but on one network."""
     alike = [vote for vote in votes if vote.failed and vote.familiar and vote.mechanism == mechanism]
-    return len({vote.network for vote in alike}) > 1 or len({vote.probe for vote in alike}) >= _MANY_PROBES
+    return len({vote.network for vote in alike}) > 1
 
 
 def _start(series: Series, first: int) -> Start:

@@ -80,7 +80,7 @@ def _of_country(detector: Detector, code: str, wanted: set[Measurement], links: 
 
 def _block(detector: Detector, code: str, block: Block, sight: Sight) -> Incident:
     parts = block.settled_parts()
-    own = members(parts) or dict([max(parts.items(), key=lambda each: each[1].peak)])
+    own = members(parts)
     tallies = {name: part.tally for name, part in own.items() if part.tally}
     networks = sorted(tallies, key=lambda name: (-tallies[name].failures, name))
     first, last = min(t.first for t in tallies.values()), max(t.last for t in tallies.values())

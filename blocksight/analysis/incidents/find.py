@@ -8,7 +8,6 @@ from blocksight.analysis.database import Database
 from blocksight.analysis.incidents.describe import Links, Measurement, findings
 from blocksight.analysis.incidents.detector import Detector
 from blocksight.analysis.incidents.incident import Findings, Incident
-from blocksight.analysis.incidents.incident import incident_id as incident_id
 from blocksight.analysis.incidents.sensitivity import DEFAULT_SENSITIVITY, odds_for
 
 _TEXT, _NUMBER = pyarrow.string(), pyarrow.int64()
@@ -59,7 +58,7 @@ def detect(database: Database, sensitivity: float = DEFAULT_SENSITIVITY) -> Find
             WHERE outcome = 'connection_failing' AND NOT silent
         )
     """)
-    return found._replace(incidents=_selected(database, found.incidents))
+    return found._replace(incidents=select_incidents(database, found.incidents))
 
 
 def find_incidents(database: Database, sensitivity: float = DEFAULT_SENSITIVITY) -> list[Incident]:
@@ -99,8 +98,9 @@ def _register_spans(database: Database, incidents: list[Incident]) -> None:
     _register(database, "spans", _SPANS, spans)
 
 
-def _selected(database: Database, incidents: list[Incident]) -> list[Incident]:
+def select_incidents(database: Database, incidents: list[Incident]) -> list[Incident]:
     """Those that hold a selected failure. An outage has none, and concerns every site."""
+    _register_spans(database, incidents)
     holding = database.rows(f"""
         WITH rows AS (FROM results WHERE verdict = 'blocked' OR unproven)
         SELECT number FROM rows JOIN spans ON {_IN_SPAN} AND spans.site = rows.site::VARCHAR

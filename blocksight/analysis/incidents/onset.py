@@ -32,13 +32,14 @@ EVERYWHERE = Hypotheses(
     blocks=(Spell(0.65, 3e-5, 0.01), Spell(0.92, 1e-4, 0.03), Spell(0.7, 2e-4, 0.01, one_method=True)),
 )
 ONE_NETWORK = Hypotheses(
-    nuisances=(Spell(0.15, 1e-4, 0.05), Spell(0.35, 1e-5, 0.01)),
+    nuisances=(Spell(0.15, 1e-4, 0.05), Spell(0.35, 5e-5, 0.01)),
     blocks=(Spell(0.65, 1e-5, 0.002), Spell(0.92, 3e-5, 0.005)),
 )
 
 FIRST_USUAL_SHARE = 0.03
 _LEAST_USUAL_SHARE, _MOST_USUAL_SHARE = 0.01, 0.5
 _USUAL_VOTES, _PRIOR_VOTES = 300, 20
+_TROUBLED_SHARE, _TROUBLE_A_VOTE, _MOST_TROUBLE = 0.2, 1e-3, 1e4
 _LONGEST_GAP_HOURS = 48
 # A trail lasts while more than this share of its votes fail.
 _MINORITY = 0.25
@@ -78,6 +79,8 @@ class Series(Past, array_like=True):
     """The latest votes, from the failure at which a block may have begun."""
     rise: float = 0.0
     stray_mechanisms: dict[str, int] = {}
+    troubled: float = 0.0
+    """The odds that a minority has lately begun to fail, which the usual share is too slow to show."""
 
     def add(self, vote: Vote) -> None:
         if not self.trail and not vote.failed:
@@ -114,6 +117,10 @@ class Series(Past, array_like=True):
     def _absorb(self, vote: Vote) -> None:
         if self.seen >= _USUAL_VOTES:
             self.seen, self.failed = self.seen * 0.9, self.failed * 0.9
+        if vote.failed or self.troubled > _TROUBLE_A_VOTE:
+            usual = self.usual_share(FIRST_USUAL_SHARE)
+            gain = _gain(vote, max(_TROUBLED_SHARE, usual), usual)
+            self.troubled = min((self.troubled + _TROUBLE_A_VOTE * vote.failed) * gain, _MOST_TROUBLE)
         self.seen += vote.weight
         if vote.finding == OK:
             self.note(vote.time)
@@ -149,6 +156,8 @@ def odds_of_block(series: Series, usual: float, hypotheses: Hypotheses, lent: Ma
         return float(spell.at_first * min((1 - spell.share) / (1 - usual), 1) ** series.seen)
 
     nuisances, blocks = list(map(under_way, hypotheses.nuisances)), list(map(under_way, hypotheses.blocks))
+    nuisances[0] += series.troubled
+    blocks = [odds * (1 + series.troubled) for odds in blocks]
     before, last_failure = series.last_clean or series.trail[0].time, None
     for place, vote in enumerate(series.trail):
         hours, before = min(abs(vote.time - before) / HOUR, _LONGEST_GAP_HOURS), vote.time
@@ -157,8 +166,10 @@ def odds_of_block(series: Series, usual: float, hypotheses: Hypotheses, lent: Ma
             if last_failure and last_failure.network != vote.network and vote.time - last_failure.time <= DAY:
                 agreement = _agreement(series, vote, last_failure)
             last_failure = vote
-        for number, spell in enumerate(hypotheses.nuisances):
-            nuisances[number] = (nuisances[number] + spell.hourly * hours) * _gain(vote, spell.share, usual)
+        for number, spell in reversed(list(enumerate(hypotheses.nuisances))):
+            # A lesser trouble can grow into a greater one.
+            start = spell.hourly * hours * (1 + sum(nuisances[:number]))
+            nuisances[number] = (nuisances[number] + start) * _gain(vote, spell.share, usual)
         for number, spell in enumerate(hypotheses.blocks):
             start = spell.hourly * hours + lent.get(place, 0.0) / len(blocks)
             blocks[number] = (blocks[number] + start * no_block) * _gain(vote, spell.share, usual)

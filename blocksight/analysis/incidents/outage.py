@@ -1,6 +1,6 @@
 """Finds the times in which measurements stop arriving from a country or from some of its networks."""
 
-from math import log
+from math import log, sqrt
 
 import msgspec
 
@@ -9,7 +9,7 @@ from blocksight.analysis.incidents.volume import BACK_SHARE, Place
 from blocksight.analysis.incidents.votes import DAY, HOUR, Vote
 
 # Every place is tested every hour, so an outage needs far longer odds than a block.
-_EXTRA_SURPRISE = 9.0
+_EXTRA_SURPRISE = 7.0
 # Enough to show that a place is still dark, or too thin for its votes to end a block.
 SOME_SURPRISE = 4.0
 # Where devices cannot be told apart, a small network's reports may all come from one.
@@ -99,10 +99,12 @@ class Volume(msgspec.Struct):
             if place.level
             and (place.top_share is not None or place.level >= _LARGE_SHARE * self.country.level)
         ]
-        # Among many networks some are always quiet, so each must first pay for having been picked.
-        toll = log(len(watched) or 1)
-        quiet = [place for place in watched if place.surprise(now) > toll]
-        surprises = [(place.surprise(now, self._exposure(place, quiet)) - toll, place) for place in quiet]
+        # Among many networks some are always quiet, so each pays for being picked: the smaller, the more.
+        total = sum(place.level for place in watched)
+        tolls = [(place, log(total / place.level)) for place in watched if place.deficit]
+        quiet = [(place, toll) for place, toll in tolls if place.surprise(now) > toll + 1]
+        quiet_level = sum(place.level for place, _ in quiet)
+        surprises = [(p.surprise(now, self._exposure(p, quiet_level)) - toll, p) for p, toll in quiet]
         dark = [(surprise, place) for surprise, place in surprises if surprise > 1 and not place.is_dark]
         joining = any(now - outage.detected <= DAY and outage.ended is None for outage in self.outages)
         needed = SOME_SURPRISE if joining else enough
@@ -131,13 +133,14 @@ class Volume(msgspec.Struct):
         if whole:
             self.country.is_dark, self.country.deficit = True, None
 
-    def _exposure(self, place: Place, quiet: list[Place]) -> float:
+    def _exposure(self, place: Place, quiet_level: float) -> float:
         """A network's share of a fall in the whole country is no outage of that network."""
         if place.deficit is None or not self.country.level:
             return 1.0
-        others = max(1 - sum(each.level for each in quiet) / self.country.level, 0)
+        others = max(1 - quiet_level / self.country.level, 0)
         seen = place.deficit.country_seen - place.deficit.seen
-        return min((seen + 3) / (others * place.deficit.country_expected + 3), 1)
+        expected = others * place.deficit.country_expected
+        return min((seen + sqrt(expected) + 1) / (expected + 1), 1)
 
     def _follow(self, outage: Outage, now: int, share_of_day: float) -> None:
         own = [self.networks[name] for name in outage.networks if name in self.networks]
