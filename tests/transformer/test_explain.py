@@ -19,7 +19,7 @@ def explained(document, runner):
     """The arguments of `explain_row`, but for the last."""
     pipeline = Pipeline()
     batch = pipeline.featurize(pipeline.examine([document], describe=True))
-    (result,) = pipeline.conclude(batch, batch.score(runner.run)).results
+    (result,) = pipeline.conclude(batch, runner.run(batch.tensors)).results
     return batch.rows[0], result, batch.features[0]
 
 

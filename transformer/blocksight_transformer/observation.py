@@ -1,6 +1,5 @@
 """What is kept of a measurement once it has been read: small, picklable, and free of bodies."""
 
-from enum import StrEnum
 from typing import Literal
 
 import msgspec
@@ -8,19 +7,6 @@ import msgspec
 from blocksight.core.mechanisms import Mechanism
 from blocksight.core.result import Extent, Subject, Verdict
 from blocksight_transformer.rules import Decider, Rule, rows
-
-
-class Signal(StrEnum):
-    """The old name of `Finding.verdict`, until its last readers have moved."""
-
-    LOADED = "ok"
-    FAILS_FOR_ALL = "down"
-    DIVERGED = "blocked"
-    INCONCLUSIVE = "unknown"
-
-    @property
-    def verdict(self) -> str:
-        return self.value
 
 
 class Finding(msgspec.Struct, frozen=True, gc=False):
@@ -56,10 +42,6 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
         """The rule's, if it decides this row."""
         decider = self.rule.decider
         return self.rule.probability if decider is Decider.RULE or self.settled else None
-
-    @property
-    def signal(self) -> Signal:
-        return Signal(self.verdict)
 
 
 class Step(msgspec.Struct, frozen=True):

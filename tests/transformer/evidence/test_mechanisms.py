@@ -141,7 +141,6 @@ BLOCKS = {
         "http.blockpage",
         sent_to("http://isp.example/", f"<title>Situs ini diblokir</title>{PORTAL}"),
     ),
-    "an unsigned redirect to a portal": ("http.blockpage", sent_to("http://isp.example/", PORTAL, {})),
     "an injected redirect after the site's own": (
         "http.blockpage",
         measurement(
@@ -220,6 +219,7 @@ BLOCKS = {
 }
 
 LOOK_ALIKES = {
+    "an unsigned redirect to a portal": ("unknown", sent_to("http://isp.example/", PORTAL, {})),
     "a dying name that the probe's resolver still knows": ("unknown", dead_name(HTTPS)),
     "one broken server among the site's": ("unknown", dropped_at(SITE)),
     "loopback for all, where the control finds a page of its own": (

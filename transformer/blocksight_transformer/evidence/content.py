@@ -71,10 +71,6 @@ class Body:
         )
 
 
-def body_length(response: Response) -> int:
-    return Body(response.body).length
-
-
 def _first(raw: msgspec.Raw, limit: int) -> msgspec.Raw | bytes:
     if len(raw) > limit and memoryview(raw)[0] == ord('"'):
         return bytes(memoryview(raw)[:limit]).rstrip(_IN_AN_ESCAPE) + b'"'

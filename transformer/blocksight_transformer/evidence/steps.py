@@ -1,6 +1,6 @@
 """What the probe met at each layer of a hop, in a few words for an explanation."""
 
-from blocksight_transformer.evidence.content import body_length
+from blocksight_transformer.evidence.content import Body
 from blocksight_transformer.evidence.path import Hop, Layer
 
 
@@ -13,7 +13,7 @@ def probe_steps(hop: Hop) -> dict[Layer, str]:
     if hop.verified:
         steps["tls"] = "verified"
     if hop.response and hop.status and not hop.redirects:
-        steps["http"] = page_words(hop.status, body_length(hop.response))
+        steps["http"] = page_words(hop.status, Body(hop.response.body).length)
     elif hop.status:
         steps["http"] = f"{hop.status} redirect"
     if hop.stop:

@@ -51,7 +51,7 @@ async def explain_row_async(
 
 
 def _explanation(row: Row, result: Result, mixtures: Mixtures, scores: Scores) -> Explanation:
-    return Explanation(result, _hops(row), *mixtures.share_out(scores, result.verdict == "blocked"))
+    return Explanation(result, _hops(row), *mixtures.share_out(scores, result.probability))
 
 
 def _mixtures(row: Row, features: FeatureMatrix) -> Mixtures | None:

@@ -6,10 +6,12 @@ import msgspec
 import numpy as np
 
 from blocksight.core.runner import Scores
-from blocksight.core.schema import EVIDENCE_FEATURES, FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
+from blocksight.core.schema import FEATURE_NAMES, STATUS_FEATURE, FeatureMatrix, to_tensors
 
 # The first six features, in the order in which a probe meets their layers.
 _DENIED, _MISMATCH, _TCP, _TLS, _STATUS, _PAGE = range(6)
+_FIRST_RATE = FEATURE_NAMES.index("country_block_rate_7d")
+_ROUNDING = 1e-5
 
 # A page that loads over verified TLS just as for the control, with no timings and no history.
 _CLEAN_LOAD = dict.fromkeys(FEATURE_NAMES[:_STATUS], 0.0) | {STATUS_FEATURE: 200.0, FEATURE_NAMES[_PAGE]: 1.0}
@@ -50,16 +52,16 @@ class Mixtures:
         from_row[:, effects] = from_row[:, causes].any(axis=1, keepdims=True)
         self.tensors = to_tensors(np.where(from_row, features, BASELINE))
 
-    def share_out(self, scores: Scores, called_blocked: bool = False) -> tuple[float, list[Contribution]]:
-        """The baseline's probability, and each feature's share of the rest."""
+    def share_out(self, scores: Scores, probability: float | None = None) -> tuple[float, list[Contribution]]:
+        """The baseline's probability, and each feature's share of the row's `probability` beyond it."""
         players, notes = self._players, self._notes
-        if called_blocked and scores.label[-1] != 1:
-            # `Batch.score` set history aside. It has the last players, so the first mixtures lack it.
-            of_history = players >= len(EVIDENCE_FEATURES)
+        if probability is not None and abs(scores.probabilities[-1, 1] - probability) > _ROUNDING:
+            # `Batch.tensors` hid the rates. They are the last players, so the first mixtures lack them.
+            hidden = players >= _FIRST_RATE
             notes = notes | dict.fromkeys(
-                players[of_history].tolist(), "set aside: it would hide a new block"
+                players[hidden].tolist(), "set aside: it does not speak for a block"
             )
-            players = players[~of_history]
+            players = players[~hidden]
         count = len(players)
         members, blocked = self._members[: 1 << count], scores.probabilities[:, 1].astype(float)
         weights = np.array([1 / (count * math.comb(count - 1, size)) for size in range(count)])
