@@ -86,8 +86,12 @@ def paired_ratio(these: Sequence[float], those: Sequence[float]) -> float:
 
 def closed_loop(workload: Workload, servers: Sequence[Server], callers: int, seconds: float) -> Sample:
     """Each caller sends its next request as soon as it has an answer. Every request must be answered."""
-    at_once = itertools.repeat(None, MAX_REQUESTS)
-    return _drive(workload, servers, callers, at_once, seconds).all_answered()
+    return crowd(workload, servers, callers, seconds).all_answered()
+
+
+def crowd(workload: Workload, servers: Sequence[Server], callers: int, seconds: float) -> Sample:
+    """A closed loop whose callers come straight back after a refusal too."""
+    return _drive(workload, servers, callers, itertools.repeat(None, MAX_REQUESTS), seconds)
 
 
 def open_loop(

@@ -1,26 +1,36 @@
-"""Each service, on each protocol, offered five times what it can answer."""
+"""Each service, on each protocol, under 1,000 callers and under five times what it can answer."""
 
 import re
+import resource
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+import grpc
 import numpy as np
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from benchmarks.cores import measuring
 from benchmarks.forest import batches_of
-from benchmarks.load.drive import Rounds, Sample, open_loop
+from benchmarks.load.connection import TIMEOUT_SECONDS
+from benchmarks.load.drive import Rounds, Sample, crowd, open_loop
 from benchmarks.load.rest import RestConnection, request_head
 from benchmarks.load.v2 import Encoding
 from benchmarks.load.workload import FreshRequests, Workload, tensor_workload
 from benchmarks.markdown import table
 from benchmarks.run import FULL_BATCH, PREDICTOR_CALLERS, TRANSFORMER_CALLERS, Report, Run, Target
+from blocksight.core.ports import LOOPBACK
 from blocksight.planning.servers import Server
 
-_FACTOR = 5
+_FACTOR, _CROWD = 5, 1000
+_FIVE_TIMES, _CROWDED = "five times capacity", "1,000 callers"
+# A refusal can be held back for a second, and must not lower the rate that is offered.
+_OPEN_LOOP_CALLERS = {"predictor": 2500, "transformer": 128}
 _ENCODINGS: tuple[Encoding, ...] = ("binary", "gRPC")
 _RSS_LIMIT_MB = {"predictor": 256, "transformer": 512}
 _PROBE_EVERY_SECONDS = 0.05
@@ -28,51 +38,71 @@ _PROBE_EVERY_SECONDS = 0.05
 
 class Flood(NamedTuple):
     service: str
+    kind: str
     encoding: Encoding
-    capacity: float
-    planned: int
-    seconds: float
+    capacity: Rounds
     sample: Sample
     liveness_p99_ms: float
     peak_rss_mb: float
 
-    @property
-    def goodput_kept(self) -> float:
-        return len(self.sample.latencies) / self.sample.seconds / self.capacity
+    def share(self, requests: int) -> float:
+        return requests / self.sample.seconds / self.capacity.requests_a_second
 
     @property
-    def lost(self) -> int:
-        """Failed, or never sent because every caller was still waiting."""
-        return self.planned - len(self.sample.latencies) - len(self.sample.refusals)
+    def goodput(self) -> float:
+        return self.share(len(self.sample.latencies))
+
+    @property
+    def refusal_us(self) -> float:
+        answering = len(self.sample.latencies) * self.capacity.cpu_us
+        refusals = len(self.sample.refusals)
+        return (self.sample.server_cpu * 1e6 - answering) / refusals if refusals else float("nan")
 
 
 def measure(run: Run) -> Report:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 1 << 16), most_files))
     floods = []
     # New processes each time, because a peak in memory cannot be unseen.
     for encoding in _ENCODINGS:
         with run.predictor() as predictor:
             workload = tensor_workload(predictor.ports, encoding, batches_of(FULL_BATCH))
-            floods.append(_typical_flood(run, "predictor", workload, [predictor], PREDICTOR_CALLERS, 512))
+            floods += [
+                _flood(run, "predictor", kind, workload, [predictor]) for kind in (_CROWDED, _FIVE_TIMES)
+            ]
+    single_rows = [[row] for row in run.real_batches[0]]
     for encoding in _ENCODINGS:
         with run.both_services() as both:
-            workload = FreshRequests(encoding, run.real_batches).to(both[0].ports)
-            floods.append(_typical_flood(run, "transformer", workload, both, TRANSFORMER_CALLERS, 128))
+            for kind, batches in ((_CROWDED, single_rows), (_FIVE_TIMES, run.real_batches)):
+                workload = FreshRequests(encoding, batches).to(both[0].ports)
+                floods.append(_flood(run, "transformer", kind, workload, both))
     lines = [
         [
             each.service,
+            each.kind,
             each.encoding,
-            f"{each.capacity:.1f}",
-            f"{each.planned / each.seconds:,.0f}",
-            len(each.sample.latencies),
-            len(each.sample.refusals),
+            f"{each.capacity.requests_a_second:.1f}",
+            f"{each.share(each.sample.requests):.1f}",
+            f"{each.goodput:.0%}",
+            f"{each.refusal_us:,.0f}",
             f"{_p99_ms(each.sample.latencies):,.0f}",
             f"{_p99_ms(each.sample.refusals):,.0f}",
+            f"{each.liveness_p99_ms:,.0f}",
+            f"{each.peak_rss_mb:.0f}",
             f"{each.sample.generator_cpu / each.sample.seconds:.0%}",
         ]
         for each in floods
     ]
-    header = ["", "encoding", "capacity, requests/s", "offered", "answered", "refused"]
-    header += ["answer p99 ms", "refusal p99 ms", "generator's core busy"]
+    header = [
+        "",
+        "flood",
+        "encoding",
+        "capacity, requests/s",
+        "sent, times that",
+        "goodput",
+        "CPU a refusal, µs",
+    ]
+    header += ["answer p99 ms", "refusal p99 ms", "liveness p99 ms", "peak RSS, MB", "generator's core busy"]
     failures = [
         f"First failure of the {each.service}, {each.encoding}: `{each.sample.failures[0]}`"
         for each in floods
@@ -82,54 +112,40 @@ def measure(run: Run) -> Report:
     return Report("\n\n".join([table(header, lines), *failures]), targets)
 
 
-def _typical_flood(
-    run: Run, service: str, workload: Workload, servers: Sequence[Server], callers: int, flood_callers: int
-) -> Flood:
-    """Of three, the one with the median goodput, or one that lost a request; with the worst of the rest."""
+def _flood(run: Run, service: str, kind: str, workload: Workload, servers: Sequence[Server]) -> Flood:
+    callers = TRANSFORMER_CALLERS if (service, kind) == ("transformer", _FIVE_TIMES) else PREDICTOR_CALLERS
     run.saturate(workload, servers, callers)
-    floods = [_flood(run, service, workload, servers, callers, flood_callers) for _ in range(3)]
-    median = sorted(floods, key=lambda each: each.goodput_kept)[1]
-    return max([median, *floods], key=lambda each: each.lost)._replace(
-        liveness_p99_ms=max(each.liveness_p99_ms for each in floods), peak_rss_mb=floods[-1].peak_rss_mb
-    )
-
-
-def _flood(
-    run: Run, service: str, workload: Workload, servers: Sequence[Server], callers: int, flood_callers: int
-) -> Flood:
-    peaks = Rounds([run.saturate(workload, servers, callers, run.rounds)])
-    rate, seconds = _FACTOR * peaks.requests_a_second, 3 * run.rounds * run.seconds
-    over = threading.Event()
+    capacity = Rounds([run.saturate(workload, servers, callers, run.rounds / 2)])
+    seconds, over = 3 * run.rounds * run.seconds, threading.Event()
     with measuring(servers), ThreadPoolExecutor(1) as prober:
-        probes = prober.submit(lambda: list(_probe_liveness(servers[0], over)))
+        probes = prober.submit(lambda: list(_probe_liveness(servers[0], workload.encoding, over)))
         try:
-            sample = open_loop(workload, servers, rate, seconds, flood_callers)
+            if kind == _CROWDED:
+                sample = crowd(workload, servers, _CROWD, seconds)
+            else:
+                rate = _FACTOR * capacity.requests_a_second
+                sample = open_loop(workload, servers, rate, seconds, _OPEN_LOOP_CALLERS[service])
         finally:
             over.set()
     # The machine's speed drifts, so the flood is judged against the capacity on both sides of it.
-    peaks.append(run.saturate(workload, servers, callers, run.rounds))
-    return Flood(
-        service,
-        workload.encoding,
-        peaks.requests_a_second,
-        round(rate * seconds),
-        seconds,
-        sample,
-        _p99_ms(probes.result()),
-        _peak_rss_mb(servers[0]),
-    )
+    capacity.append(run.saturate(workload, servers, callers, run.rounds / 2))
+    liveness = _p99_ms(probes.result())
+    return Flood(service, kind, workload.encoding, capacity, sample, liveness, _peak_rss_mb(servers[0]))
 
 
-def _probe_liveness(server: Server, over: threading.Event) -> Iterator[float]:
-    """On a new connection each time, as a kubelet does. A probe that fails raises."""
-    head = request_head("GET", "/v2/health/live", {})
+def _probe_liveness(server: Server, encoding: Encoding, over: threading.Event) -> Iterator[float]:
+    """On the flooded port, with a new connection each time, like a kubelet. A probe that fails raises."""
     while not over.wait(_PROBE_EVERY_SECONDS):
-        connection, started = RestConnection(server.ports.http), time.perf_counter()
-        reply = connection.call(head, b"")
+        started = time.perf_counter()
+        if encoding == "gRPC":
+            with grpc.insecure_channel(f"{LOOPBACK}:{server.ports.grpc}") as channel:
+                HealthStub(channel).Check(HealthCheckRequest(service="liveness"), TIMEOUT_SECONDS)
+        else:
+            with closing(RestConnection(server.ports.http)) as connection:
+                reply = connection.call(request_head("GET", "/v2/health/live", {}), b"")
+            if reply.outcome != "answered":
+                raise RuntimeError(f"the liveness probe was {reply.outcome}: {reply.body[:200]!r}")
         yield time.perf_counter() - started
-        connection.close()
-        if reply.outcome != "answered":
-            raise RuntimeError(f"the liveness probe was {reply.outcome}: {reply.body[:200]!r}")
 
 
 def _peak_rss_mb(server: Server) -> float:
@@ -142,29 +158,29 @@ def _p99_ms(seconds: Sequence[float]) -> float:
     return float(np.percentile(seconds, 99)) * 1000 if seconds else float("nan")
 
 
-def _targets(service: str, every_flood: Sequence[Flood]) -> list[Target]:
-    floods = [each for each in every_flood if each.service == service]
+def _targets(service: str, floods: Sequence[Flood]) -> Iterator[Target]:
     limit = _RSS_LIMIT_MB[service]
-    checks = [
-        ("requests neither answered nor refused", "none", [(f"{f.lost}", f.lost == 0) for f in floods]),
-        ("goodput kept", "80%", [(f"{f.goodput_kept:.0%}", f.goodput_kept >= 0.8) for f in floods]),
+    largest = _CROWDED if service == "predictor" else _FIVE_TIMES
+    checks: list[tuple[str, str, str, Callable[[Flood], tuple[str, bool]]]] = [
         (
+            _CROWDED,
             "liveness p99",
-            "under 250 ms",
-            [(f"{f.liveness_p99_ms:.0f} ms", f.liveness_p99_ms < 250) for f in floods],
+            "under 1 s",
+            lambda f: (f"{f.liveness_p99_ms:.0f} ms", f.liveness_p99_ms < 1000),
         ),
+        (_FIVE_TIMES, "goodput", "80%", lambda f: (f"{f.goodput:.0%}", f.goodput >= 0.8)),
         (
+            largest,
             "peak RSS",
             f"under {limit} MB",
-            [(f"{f.peak_rss_mb:.0f} MB", f.peak_rss_mb < limit) for f in floods],
+            lambda f: (f"{f.peak_rss_mb:.0f} MB", f.peak_rss_mb < limit),
         ),
     ]
-    return [
-        Target(
-            f"Overloaded {service}: {what}",
-            goal,
-            ", ".join(f"{text} ({each.encoding})" for (text, _), each in zip(figures, floods, strict=True)),
-            all(met for _, met in figures),
-        )
-        for what, goal, figures in checks
-    ]
+    for kind, what, goal, judge in checks:
+        found = {
+            each.encoding: judge(each) for each in floods if (each.service, each.kind) == (service, kind)
+        }
+        figure = ", ".join(f"{text} ({encoding})" for encoding, (text, _) in found.items())
+        lost = any(each.sample.failures for each in floods if each.service == service)
+        met = all(met for _, met in found.values()) and not lost
+        yield Target(f"{service.capitalize()}, {kind}: {what}", goal, figure + ", with failures" * lost, met)

@@ -1,6 +1,7 @@
 """`blocksight plan`: size a deployment from a short measurement."""
 
 import signal
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -51,6 +52,10 @@ def plan(
     seconds: Annotated[
         float, typer.Option("--seconds", callback=_above_zero, help="How long to measure.")
     ] = 5,
+    max_bytes_in_flight: Annotated[
+        int | None,
+        typer.Option("--max_bytes_in_flight", min=1, help="As you will give it to the transformer."),
+    ] = None,
     model: ModelOption = None,
     fingerprints: FingerprintsOption = None,
     history: Annotated[
@@ -66,15 +71,16 @@ def plan(
 ) -> None:
     """Turn traffic and a p99 goal into replicas, scale targets and batch delay, measuring on this machine."""
     from blocksight.planning.describe import describe
-    from blocksight.planning.measure import Setup, measure_costs, sample_documents
+    from blocksight.planning.measure import Setup, measure_costs, room_for, sample_documents
     from blocksight.planning.sizing import Traffic, make_plan
 
     # Unwinding stops the servers; the default action would leave them running.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     documents = sample_documents(paths or [])
     costs = measure_costs(documents, Setup(batch, tensors, model, fingerprints, history is None, seconds))
-    traffic = Traffic(rate, batch, p99_ms, utilisation)
-    typer.echo(describe(traffic, make_plan(traffic, costs)))
+    room = None if tensors else room_for(documents, batch, max_bytes_in_flight)
+    traffic = Traffic(rate, batch, p99_ms, utilisation, room)
+    typer.echo(describe(traffic, make_plan(traffic, costs), make_plan(replace(traffic, room=None), costs)))
     kilobytes = sum(map(len, documents)) / len(documents) / 1000
     typer.echo(
         f"Measured {len(costs.round_trips):,} requests, drawn from {len(documents):,} "

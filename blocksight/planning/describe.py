@@ -13,7 +13,8 @@ _LINES: dict[str, Callable[[ServicePlan], str]] = {
 }
 
 
-def describe(traffic: Traffic, plan: Plan) -> str:
+def describe(traffic: Traffic, plan: Plan, queued: Plan | None = None) -> str:
+    """`queued` is the plan if requests that do not fit wait in front of the transformer."""
     rows_a_second = f"{traffic.rate * traffic.batch:,.10g}"
     lines = [
         f"Peak: {traffic.rate:,.10g} requests/s, batch size {traffic.batch} ({rows_a_second} rows/s).",
@@ -29,6 +30,15 @@ def describe(traffic: Traffic, plan: Plan) -> str:
         f"replicas = {rows_a_second} rows/s x service time / ({plan.utilisation:g} x {traffic.batch} rows)",
         f"Run the predictor with --max_batch_delay_ms {plan.batch_delay_ms}.",
     ]
+    if traffic.room:
+        lines.append(
+            f"A transformer has room for {traffic.room} such requests, and refuses {plan.refused:.1%}."
+        )
+    if queued and queued.replicas < plan.replicas:
+        lines.append(
+            f"With containerConcurrency: {traffic.room} Knative queues the others instead, and "
+            f"{queued.services['transformer'].replicas} transformers are enough."
+        )
     lines += [
         f"Even a scaleTarget of 1 is too high for the {name}: aim at {service.in_flight:.0%} of it."
         for name, service in plan.services.items()

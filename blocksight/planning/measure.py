@@ -22,9 +22,11 @@ from blocksight.planning.servers import Server, predictor_flags, service
 from blocksight.planning.sizing import Costs
 from blocksight.serving.clients.remote_classifier import RemoteClassifier
 from blocksight.serving.clients.remote_runner import RemoteRunner
+from blocksight.serving.settings import ServerSettings
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_transformer.fingerprints import load_fingerprints
 from blocksight_transformer.pipeline import Pipeline
+from blocksight_transformer.settings import DEFAULT_BYTES_IN_FLIGHT, LEAST_BYTES_A_ROW
 
 _SAMPLE_ROWS = 2000
 _WARM_UP_REQUESTS = 3
@@ -57,6 +59,16 @@ def sample_documents(paths: Sequence[Path]) -> list[bytes]:
             raise InvalidInputError(str(entry))
         documents.append(entry.document)
     return documents
+
+
+def room_for(documents: Sequence[bytes], batch: int, max_bytes_in_flight: int | None) -> int:
+    """How many batches fit in a transformer's limits together, nine times in ten."""
+    sizes = np.array([len(document) for document in documents])
+    limit = max_bytes_in_flight or DEFAULT_BYTES_IN_FLIGHT
+    # The bytes of several batches are nearly normal.
+    rows = batch * np.arange(1, ServerSettings.max_requests_in_flight + 1)
+    needed = np.maximum(rows * sizes.mean() + 1.28 * np.sqrt(rows) * sizes.std(), rows * LEAST_BYTES_A_ROW)
+    return max(1, int(np.count_nonzero(needed <= limit)))
 
 
 def measure_costs(documents: Sequence[bytes], setup: Setup) -> Costs:

@@ -1,7 +1,7 @@
 """From what a request costs to how many one-core replicas a given traffic needs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from blocksight.core.errors import InvalidInputError
 
 HEADROOM = 2
 MAX_BATCH_ROWS = 200
+MOST_REFUSED = 0.01
 _DELAYS_MS = (0, 1, 2, 5, 10, 20)
 _WORTH_A_DELAY = 0.05
 _UTILISATION_STEP = 0.05
@@ -23,6 +24,8 @@ class Traffic:
     batch: int
     p99_ms: float
     max_utilisation: float
+    room: int | None = None
+    """How many of these requests fit in a transformer at once; None if the others wait in front of it."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class Plan:
     utilisation: float
     batch_delay_ms: int
     p99_ms: float
+    refused: float
+    """The share of requests that find a transformer full."""
 
     @property
     def replicas(self) -> int:
@@ -67,6 +72,12 @@ def make_plan(traffic: Traffic, costs: Costs) -> Plan:
     """The shortest batch delay that comes within 5% of the fewest replicas that meet the goal."""
     delays = _DELAYS_MS if 2 * traffic.batch <= MAX_BATCH_ROWS else (0,)
     plans = [plan for delay in delays if (plan := _busiest_plan(traffic, costs, delay))]
+    if not plans and traffic.room:
+        make_plan(replace(traffic, room=None), costs)  # It raises if the p99 is what fails.
+        raise InvalidInputError(
+            f"A transformer has room for only {traffic.room} such request at a time, so it would refuse too "
+            "many at any utilisation. Lower --batch or raise --max_bytes_in_flight."
+        )
     if not plans:
         lone_ms = np.percentile(costs.round_trips, 99) * 1000
         raise InvalidInputError(
@@ -84,7 +95,7 @@ def _busiest_plan(traffic: Traffic, costs: Costs, delay_ms: int) -> Plan | None:
         plan = _plan_at(
             traffic, costs, round(traffic.max_utilisation - step * _UTILISATION_STEP, 6), delay_ms
         )
-        if plan.p99_ms <= traffic.p99_ms:
+        if plan.p99_ms <= traffic.p99_ms and plan.refused <= MOST_REFUSED:
             return plan
     return None
 
@@ -108,11 +119,21 @@ def _plan_at(traffic: Traffic, costs: Costs, utilisation: float, delay_ms: int) 
     predictor = costs.predictor - min(costs.model_call, costs.predictor / 2) * (1 - 1 / max(1, merged))
     waits = delay + _queue_waits(spread * predictor, utilisation, random)
     services = {"predictor": service(predictor, predictor + waits.mean())}
+    refused = 0.0
     if costs.transformer is not None:
         waits += _queue_waits(spread * costs.transformer, utilisation, random)
         time_inside = costs.transformer + predictor + waits.mean()
         services = {"transformer": service(costs.transformer, time_inside), **services}
-    return Plan(services, utilisation, delay_ms, float(np.percentile(round_trips + waits, 99)) * 1000)
+        if traffic.room:
+            refused = _refused(utilisation * (1 + predictor / costs.transformer), traffic.room)
+    return Plan(
+        services, utilisation, delay_ms, float(np.percentile(round_trips + waits, 99)) * 1000, refused
+    )
+
+
+def _refused(load: float, room: int) -> float:
+    """The requests in a replica share its core, so their number is geometric, cut off at `room`."""
+    return float(1 / np.sum(load ** -np.arange(room + 1.0))) if room * math.log(load) > -20 else 0.0
 
 
 def _queue_waits(

@@ -19,6 +19,7 @@ from blocksight.serving.grpc_uploads import GrpcUploads
 HEALTH_SERVICE = "grpc.health.v1.Health"
 LIVENESS_SERVICE = "liveness"
 
+_MOST_WAITING_CALLS = 3000
 _WATCH_POLL_SECONDS = 0.1
 _CANCELLATION_LAG_SECONDS = 0.25
 
@@ -30,6 +31,9 @@ async def start_grpc_server(plane: DataPlane, address: str) -> grpc.aio.Server:
         "grpc.so_reuseport": 0,
         "grpc.max_receive_message_length": max_message_bytes,
         "grpc.enable_channelz": 0,
+        # Past 1,000 waiting calls gRPC would answer CANCELLED, which no client takes for overload.
+        "grpc.server.max_pending_requests": _MOST_WAITING_CALLS,
+        "grpc.server.max_pending_requests_hard_limit": _MOST_WAITING_CALLS,
         # By default a client that pings more often than every five minutes is thrown out.
         "grpc.http2.max_ping_strikes": 0,
         # Keep the window of a call that is not being read small, or gRPC would buffer megabytes of it.
@@ -40,7 +44,8 @@ async def start_grpc_server(plane: DataPlane, address: str) -> grpc.aio.Server:
     if plane.model.max_connection_age_seconds:
         options["grpc.max_connection_age_ms"] = plane.model.max_connection_age_seconds * 1000
     uploads = GrpcUploads(plane.model.concurrent_grpc_reads, plane.max_bytes_in_flight)
-    server = grpc.aio.server(handlers=GrpcService(plane, uploads).handlers(), options=list(options.items()))
+    server = grpc.aio.server(options=list(options.items()))
+    GrpcService(plane, uploads).add_to(server)
     # It describes the services from protobuf's default pool, where kserve has put v2's definition.
     reflection.enable_server_reflection([messages.SERVICE, HEALTH_SERVICE, reflection.SERVICE_NAME], server)
     try:
@@ -61,7 +66,7 @@ class GrpcService:
         self._uploads = uploads
         self._last_size = 0
 
-    def handlers(self) -> list[grpc.GenericRpcHandler]:
+    def add_to(self, server: grpc.aio.Server) -> None:
         inference = {
             "ModelInfer": self._handler(self._infer),
             "ServerLive": self._handler(self._server_live),
@@ -74,10 +79,12 @@ class GrpcService:
             "Check": self._handler(self._check),
             "Watch": grpc.unary_stream_rpc_method_handler(self._watch),
         }
-        return [
-            grpc.method_handlers_generic_handler(messages.SERVICE, inference),
-            grpc.method_handlers_generic_handler(HEALTH_SERVICE, health),
-        ]
+        for service, methods in ((messages.SERVICE, inference), (HEALTH_SERVICE, health)):
+            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, methods)])
+        # gRPC hands over one waiting call at a time. A registered method has a queue of its own, so a
+        # probe does not wait behind a flood.
+        server.add_registered_method_handlers(HEALTH_SERVICE, {"Check": health["Check"]})
+        server.add_registered_method_handlers(messages.SERVICE, {"ServerLive": inference["ServerLive"]})
 
     def _handler(self, method: Callable[[ServicerContext], Awaitable[bytes]]) -> grpc.RpcMethodHandler:
         async def answer(_: object, context: ServicerContext) -> bytes:
@@ -106,7 +113,7 @@ class GrpcService:
     async def _read(self, call: Call, context: ServicerContext) -> bytes:
         def read_if_room() -> Awaitable[bytes]:
             # gRPC does not announce a message's size, so assume that each is as large as the previous one.
-            self._plane.check_room(call, self._last_size * max(self._uploads.reads_in_turn, 1))
+            self._plane.check_room(call, self._last_size * self._uploads.recent_reads)
             return _message(context)
 
         data = await self._uploads.read(read_if_room, self._plane.holds_huge_request)

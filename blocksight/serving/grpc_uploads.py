@@ -6,6 +6,7 @@ because slow uploads hold them all, is read anyway, for as long as the process's
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -17,6 +18,7 @@ from blocksight.serving.settings import MIB
 
 _WAIT_FOR_TURN_SECONDS = 0.25
 _CHECK_MEMORY_SECONDS = 0.02
+_STALLED_SECONDS = 1
 _QUICK_CHANGE = 8 * MIB
 _ROOM_FOR_CACHES = 32 * MIB
 
@@ -28,18 +30,24 @@ class GrpcUploads:
         self._max_memory = self._memory() + _ROOM_FOR_CACHES + max_bytes
         self._memory_watch: asyncio.Task[None] | None = None
         self._watched_reads = 0
-        self.reads_in_turn = 0
+        self._starts: list[float] = []
+
+    @property
+    def recent_reads(self) -> int:
+        """Those under way that may yet be quick. A stalled one must not keep others out."""
+        since = time.monotonic() - _STALLED_SECONDS
+        return sum(start > since for start in self._starts)
 
     async def read(self, read: Callable[[], Awaitable[bytes]], crowded: Callable[[], bool]) -> bytes:
         """While memory is `crowded`, a call is watched even in its turn."""
-        if not await self._take_turn():
-            return await self._read_watched(read)
-        self.reads_in_turn += 1
+        in_turn = await self._take_turn()
+        self._starts.append(start := time.monotonic())
         try:
-            return await (self._read_watched(read) if crowded() else read())
+            return await (read() if in_turn and not crowded() else self._read_watched(read))
         finally:
-            self.reads_in_turn -= 1
-            self._turns.release()
+            self._starts.remove(start)
+            if in_turn:
+                self._turns.release()
 
     async def _take_turn(self) -> bool:
         """Wait on while memory changes quickly, since a turn's holder is then large rather than slow."""

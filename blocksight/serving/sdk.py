@@ -7,6 +7,8 @@ import uvicorn
 
 # kserve parses the command line on import, and exits on a flag of ours that it misreads.
 _arguments, sys.argv[1:] = sys.argv[1:], []
+# It imports pandas, which would load 30 MB of pyarrow where that is installed. No service uses either.
+sys.modules.setdefault("pyarrow", None)  # type: ignore[arg-type]
 try:
     from kserve import InferInput, InferOutput, InferRequest, InferResponse, Model, ModelServer
     from kserve.metrics import EXPLAIN_HIST_TIME, POST_HIST_TIME, PRE_HIST_TIME, PREDICT_HIST_TIME
@@ -14,6 +16,8 @@ try:
     from kserve.protocol.infer_type import RequestedOutput
 finally:
     sys.argv[1:] = _arguments
+    if sys.modules["pyarrow"] is None:
+        del sys.modules["pyarrow"]
 
 # With no handler here, ModelServer would replace our logging configuration with its own.
 logging.getLogger("kserve").addHandler(logging.NullHandler())

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from blocksight.core.errors import InvalidInputError
 from blocksight.planning.describe import describe
+from blocksight.planning.measure import room_for
 from blocksight.planning.sizing import Costs, Traffic, make_plan
 
 
@@ -51,6 +52,27 @@ def test_uneven_requests_cost_replicas():
     traffic = Traffic(1200, 200, 30, 0.7)
     uneven = Costs(np.array([0.002] * 8 + [0.012] * 2), None, 0.004, 0)
     assert make_plan(traffic, uneven).replicas > make_plan(traffic, steady(0.004)).replicas
+
+
+def test_a_transformer_with_little_room_runs_cooler_or_behind_a_queue():
+    costs, traffic = steady(0.002, transformer=0.05), Traffic(1200, 200, 2000, 0.7, room=4)
+    plan, queued = make_plan(traffic, costs), make_plan(Traffic(1200, 200, 2000, 0.7), costs)
+    load = 0.3 * 1.04
+    assert (plan.utilisation, queued.utilisation) == (0.3, 0.7)
+    assert plan.refused == pytest.approx(load**4 * (1 - load) / (1 - load**5))
+    text = describe(traffic, plan, queued)
+    assert "room for 4 such requests, and refuses 0.7%" in text
+    assert "containerConcurrency: 4" in text and "86 transformers" in text
+    with pytest.raises(InvalidInputError, match="room for only 1"):
+        make_plan(Traffic(1200, 200, 2000, 0.7, room=1), costs)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "limit", "room"),
+    [([100_000], None, 5), ([1000, 199_000], None, 4), ([9], None, 122), ([100_000], 1, 1)],
+)
+def test_room_follows_the_bytes_of_a_batch(sizes, limit, room):
+    assert room_for([bytes(size) for size in sizes], 200, limit) == room
 
 
 def test_a_goal_below_a_lone_request_says_what_to_change():

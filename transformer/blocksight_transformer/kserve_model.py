@@ -19,7 +19,6 @@ from blocksight.serving.metrics import VerdictMetrics
 from blocksight.serving.model import ServedModel
 from blocksight.serving.payloads import input_tensors, to_infer_response
 from blocksight.serving.sdk import InferRequest, InferResponse
-from blocksight.serving.settings import MIB
 from blocksight_transformer.examiner import examine_request
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.explain.explanation import Explanation
@@ -27,6 +26,7 @@ from blocksight_transformer.pipeline import Batch, Pipeline
 from blocksight_transformer.predictor_client import PredictorClient
 from blocksight_transformer.reading import USUAL_TEST
 from blocksight_transformer.remote_explanation import explain_remotely, single_rows
+from blocksight_transformer.settings import DEFAULT_BYTES_IN_FLIGHT, LEAST_BYTES_A_ROW
 
 _HISTORY_THREADS = 4
 
@@ -56,8 +56,8 @@ class Transformer(ServedModel):
         ]
     }
     example_instance = json.loads(EXAMPLE_MEASUREMENT)
-    default_bytes_in_flight = 96 * MIB
-    least_bytes_a_row = 4096
+    default_bytes_in_flight = DEFAULT_BYTES_IN_FLIGHT
+    least_bytes_a_row = LEAST_BYTES_A_ROW
     concurrent_grpc_reads = 1
 
     def __init__(self, name: str, pipeline: Pipeline, predictor: PredictorClient, max_rows: int) -> None:

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from blocksight.serving.settings import setting
+from blocksight.serving.settings import MIB, setting
+
+DEFAULT_BYTES_IN_FLIGHT = 96 * MIB
+LEAST_BYTES_A_ROW = 4096
 
 
 @dataclass(frozen=True)
