@@ -197,7 +197,7 @@ asyncio.run(main(*json.load(sys.stdin)))
 def test_an_explanation_comes_from_one_model_in_requests_that_fit():
     pipeline, runner = Pipeline(), OnnxRunner()
     row = pipeline.featurize(pipeline.examine([ROW], describe=True))
-    (result,) = pipeline.conclude(row, row.score(runner.run)).results
+    (result,) = pipeline.conclude(row, runner.run(row.tensors)).results
     local = explain_row(row.rows[0], result, row.features[0], runner)
 
     def explain(other_versions):

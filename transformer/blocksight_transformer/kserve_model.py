@@ -118,7 +118,7 @@ class Transformer(ServedModel):
         response_headers: dict[str, str] | None = None,
     ) -> _Predicted:
         rows = payload.rows
-        scores = await (rows.score_async(self._score) if isinstance(rows, Batch) else self._score(rows))
+        scores = await self._score(rows.tensors if isinstance(rows, Batch) else rows)
         current_call().lap("predict")
         return _Predicted(payload, scores)
 

@@ -37,7 +37,7 @@ async def explain_remotely(
 
     for _ in range(_TRIES):
         versions.clear()
-        scores = await row.score_async(score_in_parts)
+        scores = await score_in_parts(row.tensors)
         (result,) = pipeline.conclude(row, scores).results
         explanation = await explain_row_async(row.rows[0], result, row.features[0], score_in_parts)
         if len(versions) == 1:

@@ -74,7 +74,7 @@ class ClassifyTask:
 
     def _score(self, batch: Batch) -> Scores:
         try:
-            return batch.score(self._runner.run)
+            return self._runner.run(batch.tensors)
         except BlocksightError as error:
             # A refusal may be of the batch's size, which is the worker's choice and no message's fault.
             self._probe_rows = len(batch.rows) if isinstance(error, InvalidInputError) else 1
