@@ -1,8 +1,10 @@
 """The page in a real browser, offline."""
 
+import base64
 import csv
 import random
 import re
+import zlib
 from datetime import date
 from itertools import product
 from urllib.parse import urlencode
@@ -12,15 +14,19 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from blocksight.analysis.report.make import make_report
-from blocksight.analysis.report.page import data, evidence
+import blocksight
+from blocksight.analysis.report.contents import build_report
+from blocksight.analysis.report.make import make_report, open_selected
+from blocksight.analysis.report.make import write_report as write_outputs
+from blocksight.analysis.report.page import data, evidence, judgements
 from blocksight.core.files.sources import find_sources
 from blocksight.core.mechanisms import Mechanism
 from blocksight.core.selection import Selection
 from blocksight.core.tables.cells import guard
+from blocksight_transformer.fingerprints import load_fingerprints
 from support.browser import local_browser
 from support.commands import run
-from support.results import probe_run, result, save, uid
+from support.results import probe_run, result, save, uid, watched
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><!--'
 UNSPACED = HOSTILE.replace(" ", "/")
@@ -225,6 +231,8 @@ def test_grades_and_counts_are_those_of_the_command_line(visit, tmp_path):
                 row["evidence"],
                 row["mechanisms"],
                 row["first_blocked"],
+                row["blocked_during"],
+                row["ok_during"],
                 *(float(row[name] or -1) for name in numbers),
             ]
             for row in table
@@ -527,3 +535,160 @@ def test_thin_results_make_a_page_with_nothing_that_looks_like_a_finding(visit, 
     page = visit(write_page(tmp_path, [only]), site="a.example")
     assert words in page.inner_text("body") and not re.search("NaN|undefined|null", page.inner_text("body"))
     assert page.locator("table :is(.heat3, .heat4), .alarm").count() == 0
+
+
+FORGED = {"verdict": "blocked", "mechanism": "dns.bogon", "address": "10.10.34.35"}
+
+
+def changing(site, day, network):
+    """moved.example gets a false address from the 3rd, and resets from the 9th. AS3 starts on the 8th."""
+    if network == "AS3" and day < 8:
+        return None
+    if site == "moved.example":
+        return "ok" if day < 3 else FORGED if day < 9 else "tls.reset"
+    if site == "freed.example":
+        return "tcp.reset" if day < 10 or network != "AS1" else "ok"
+    if site == "late.example":
+        return "unknown" if day < 8 else "tls.reset"
+    return "ok"
+
+
+def changing_world():
+    sites = ["moved.example", "freed.example", "late.example", "t.co", "t.com", "fine.example"]
+    twice = result("twice.example", "blocked", 2, measurement_uid=uid("a"))
+    return [
+        *watched(changing, sites, networks=("AS1", "AS2", "AS3")),
+        *(twice, replace(twice, measurement_uid=uid("b"))),
+        *probe_run(["blocked"] * 6, network="AS5"),
+        result("site-0.example", "ok", 3),
+        # Weeks later, in another country.
+        result("fine.example", "ok", probe_cc="IT", measurement_start_time="2024-03-01 00:00:00"),
+    ]
+
+
+@pytest.fixture(scope="module")
+def changes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("changes")
+    sheet = folder / "sheet.csv"
+    sheet.write_text(f"measurement_uid,censored\n{uid('t.com-AS1-2-3')},yes\n{uid('t.com-AS1-2-6')},\n")
+    options = {"compare_day": date(2024, 1, 8), "labels": [sheet]}
+    return write_page(folder, changing_world(), **options), folder
+
+
+def test_a_mechanism_has_its_own_dates_counts_links_and_changes(visit, changes):
+    page = visit(changes[0], country="IR", search="moved.example", mechanism="tls.reset")
+    assert "144 of 144 measurements blocked" in text(page, "#answer")
+    assert "in this way from 2024-01-09, and in another before. Still blocked on 2024-01-14" in text(
+        page, "#answer"
+    )
+    assert links(page.locator("#timeline")) == ["moved.example_AS1_9_0", "moved.example_AS3_14_21"]
+    assert rows(page, "comparison")[0].startswith("moved.example now blocked this way 3 networks")
+    assert rows(page, "signatures") == []
+
+    page.select_option("#filter-mechanism", "dns.bogon")
+    assert "Began between 2024-01-02 and 2024-01-03" in text(page, "#timeline")
+    assert "in this way until 2024-01-08, and in another after" in text(page, "#timeline")
+    assert "now blocked another way" in rows(page, "comparison")[0]
+    assert "0 newly blocked, 0 unblocked" in text(page, "#comparison")
+
+
+@pytest.mark.parametrize("network", ["", "AS1", "AS3"])
+def test_what_changed_is_what_the_terminal_says(visit, changes, network):
+    url, folder = changes
+    sentence = {
+        "": "0 newly blocked, 1 unblocked. Not compared: 1 finding with no decided result before.",
+        "AS1": "0 newly blocked, 1 unblocked. Not compared: 1 finding with no decided result before.",
+        "AS3": "Nothing could be compared",
+    }[network]
+    page = visit(url, country="IR", network=network)
+    assert sentence in text(page, "#comparison")
+    if network != "AS3":
+        options = {"country": "IR", "asn": network or None, "compare": "2024-01-08"}
+        data = blocksight.report(folder / "results.jsonl", folder / "terminal.md", **options)
+        assert text(page, "#comparison > p") in (folder / "terminal.md").read_text()
+        [change], [row] = data["comparison"]["changes"], rows(page, "comparison")
+        assert ("still blocked on AS2" in row) == bool(change["blocked_throughout"]) == (not network)
+        assert f"{change['after']['blocked']}/{change['after']['measurements']} ended 2024-01-10 00:01" in row
+        assert page.get_attribute("#comparison a", "href") == change["link"]
+
+
+def test_answers_say_no_more_than_is_known(visit, changes):
+    page = visit(changes[0], country="IR")
+    for search, answer in {
+        "twice.example": "Blocked more than once",
+        "late.example": "Blocked repeatedly.*Start unknown; first seen blocked on 2024-01-08. Still blocked",
+        "site-0.example": "Tested, not blocked",
+        "site-1.example": "Tested only while the probe's whole connection was failing",
+        "t.com": "Blocked once.*1 verdict corrected from ok to blocked",
+        "t.c": "Not tested.*Did you mean t.co.*Did you mean t.com",
+        "t.co": "Tested, not blocked[^:]*: t.co,",
+    }.items():
+        page.fill("#filter-search", search)
+        assert re.match(answer, text(page, "#answer"))
+    assert "280 measurements of 1 site" in text(page, "#showing")
+    assert "blank" not in text(page, "header")
+
+
+def test_a_link_to_a_site_without_a_finding_opens_it_and_says_so(visit, changes):
+    page = visit(changes[0], country="IR", site="fine.example")
+    assert text(page, "#answer").startswith("Tested, not blocked") and page.is_visible("#detail")
+    page.click("#close")
+    assert "fine.example" not in text(page, "main")
+    page = visit(changes[0], country="IR", site="fine.example", network="AS5")
+    assert re.match("Filtered out.*no measurement on AS5", text(page, "#answer"))
+    assert "corrected from ok to blocked" in text(visit(changes[0], country="IR", site="t.com"), "#detail")
+
+
+def test_search_finds_an_incidents_id(visit, changes):
+    url, folder = changes
+    [incident] = blocksight.incidents(folder / "results.jsonl", domain="moved.example")
+    page = visit(url, country="IT", search=f"https://desk.example/incidents/{incident.id.upper()}.html")
+    page.click("text=See it in Iran")
+    assert page.locator(".opener").all_inner_texts() == ["moved.example"]
+    page.fill("#filter-search", "20240101-0123456789ab")
+    assert text(page, "#answer").startswith("Not found")
+
+
+def test_new_signatures_are_listed_for_the_network_and_saved_as_fingerprints(visit, changes):
+    page = visit(changes[0], country="IR", network="AS3")
+    assert rows(page, "signatures")[0].startswith(
+        "10.10.34.35 forged address new 8 moved.example AS3 2024-01-08"
+    )
+    with page.expect_download() as started:
+        page.click("#save-fingerprints")
+    assert load_fingerprints(started.value.path()).sinkhole(["10.10.34.35"])
+    packed = page.locator("#data").text_content()
+    assert b"private-key" not in zlib.decompress(base64.b64decode(packed))
+
+
+def test_a_shutdown_comes_first_and_its_days_are_marked(visit, tmp_path):
+    results = watched(lambda _, day, __: day not in (11, 12) and "ok", ["a.example"], hours=range(24))
+    page = visit(write_page(tmp_path, results))
+    assert text(page, "main").startswith("Measurements stopped arriving from IR")
+    assert "2024-01-11 to 2024-01-12" in text(page, "#events") and "ioda" in page.get_attribute(
+        "#events a", "href"
+    )
+    assert page.locator("#daily rect.is-dark").count() and "measurements missing" in text(page, "#daily")
+    assert "No measurement shows blocking" not in text(page, "main")
+
+
+def test_a_wave_leads_to_its_sites_and_a_dismissed_incident_is_no_finding(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(judgements, "MOST_LINKED_PARTS", 0)
+    sites = [f"site-{number}.example" for number in range(12)]
+    own = {"report_id": "our-lab", "measurement_uid": None}
+    results = watched(
+        lambda site, day, _: "tls.reset" if site in sites[:5] and day > 3 else "ok", sites, 5, **own
+    )
+    dismissed, *others = blocksight.incidents(results)
+    with open_selected(find_sources([save(tmp_path / "r.csv", results)]), None, [], []) as database:
+        report = build_report(database, incidents=[replace(dismissed, triage="dismissed"), *others])
+        write_outputs(report, [tmp_path / "report.html"])
+    page = visit((tmp_path / "report.html").as_uri())
+    page.click("#events >> text=Show its sites")
+    assert set(page.locator(".opener").all_inner_texts()) == {each.site for each in others}
+    for search in (dismissed.id, dismissed.site):
+        page.fill("#filter-search", search)
+        assert re.match("No finding.*dismissed", text(page, "#answer"))
+    page.click(".opener")
+    assert page.locator("a").count() == 0 and "OONI" not in text(page, "body")
+    assert "with the most blocked measurements link to them" in text(page, "#about")

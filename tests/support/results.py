@@ -1,7 +1,7 @@
 """Results made to order, for reports."""
 
 import re
-from itertools import count
+from itertools import count, product
 
 from blocksight.core.result import Result
 from blocksight.core.results.write import writer_for
@@ -56,3 +56,25 @@ def probe_run(verdicts, name="run", hour=5, **fields):
 def save(path, results):
     writer_for(path)(results, path)
     return path
+
+
+def watched(verdict_of, sites, days=14, networks=("AS1", "AS2"), hours=range(0, 24, 3), **fields):
+    """Runs of a few probes on each network, as today's collector stores them: each row has its own report_id.
+
+    `verdict_of(site, day, network)` gives a verdict, a mechanism, a dict of fields, or None for no row.
+    """
+    rows = []
+    for day, hour, network in product(range(1, days + 1), hours, networks):
+        place = f"{fields.get('probe_cc')} {network}"
+        run = {"run_id": f"{place} {day} {hour}", "probe_key": f"private-key {place} {(day + hour) % 5}"}
+        for second, site in enumerate(sites):
+            found = verdict_of(site, day, network)
+            if isinstance(found, str):
+                found = {"verdict": "blocked", "mechanism": found} if "." in found else {"verdict": found}
+            if found:
+                own = {
+                    "measurement_start_time": f"2024-01-{day:02} {hour:02}:{network[-1]:0>2}:{second:02}",
+                    "measurement_uid": uid(f"{site}-{network}-{day}-{hour}"),
+                }
+                rows.append(result(site, day=day, network=network, **run | own | fields | found))
+    return rows

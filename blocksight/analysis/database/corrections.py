@@ -68,7 +68,8 @@ def apply_labels(
         FROM measurements JOIN judged USING (id);
 
         UPDATE measurements
-        SET verdict = now, outcome = now, mechanism = corrections.mechanism, labelled = true, silent = false
+        SET verdict = now, outcome = now, mechanism = corrections.mechanism, labelled = true,
+            silent = false, unproven = false
         FROM corrections WHERE measurements.id = corrections.id
     """)
     connection.unregister("judged")

@@ -1,6 +1,7 @@
 """Tells the parts of a dataset by their folders, so that a report on one country reads no other."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -39,20 +40,43 @@ def split_by_country(
     return (needed, skipped) if any(map(partition_of, needed)) else (list(sources), [])
 
 
-def newest_in(parts: Sequence[Source]) -> datetime | None:
-    """How far they reach. That shows whether a country whose measurements stop has gone dark."""
-    now = datetime.now(UTC)
-    days = {
-        source: part.day for source in parts if (part := partition_of(source)) and part.day <= f"{now:%F}"
-    }
-    if not days:
-        return None
-    last = max(days.values())
-    texts = [f"{last} 00:00:00"]
-    for source in (source for source, day in days.items() if day == last):
-        # A damaged part of another country must not stop this one's report.
-        with suppress(OSError, pyarrow.ArrowException), open(source.path, "rb") as stream:
-            texts += (
-                pyarrow.parquet.ParquetFile(stream).read(["measurement_start_time"])[0].unique().to_pylist()
-            )
-    return max((time for text in texts if (time := measurement_time(text)) and time <= now), default=None)
+class Skipped:
+    """The parts that were not loaded. They tell a country that has gone dark from a gap in all results."""
+
+    def __init__(self, sources: Sequence[Source] = ()) -> None:
+        self._by_day: dict[str, list[Source]] = defaultdict(list)
+        for source in sources:
+            if part := partition_of(source):
+                self._by_day[part.day].append(source)
+        self._hours: dict[Source, set[datetime]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._by_day)
+
+    def newest(self) -> datetime | None:
+        """The start of their last hour, leaving out what is dated in the future."""
+        now = datetime.now(UTC)
+        last = max((day for day in self._by_day if day <= f"{now:%F}"), default="")
+        hours = (hour for source in self._by_day.get(last, ()) for hour in self._read_hours(source))
+        return max((hour for hour in hours if hour <= now), default=None)
+
+    def heard(self, first: datetime, last: datetime) -> bool:
+        """Whether any has a row in an hour that starts from `first` to `last`."""
+        return any(
+            first <= hour <= last
+            for day, sources in self._by_day.items()
+            if f"{first:%F}" <= day <= f"{last:%F}"
+            for source in sources
+            for hour in self._read_hours(source)
+        )
+
+    def _read_hours(self, source: Source) -> set[datetime]:
+        if source not in self._hours:
+            texts = []
+            # A damaged part of another country must not stop this one's report.
+            with suppress(OSError, pyarrow.ArrowException), open(source.path, "rb") as stream:
+                column = pyarrow.parquet.ParquetFile(stream).read(["measurement_start_time"])[0]
+                texts = column.unique().to_pylist()
+            times = filter(None, map(measurement_time, texts))
+            self._hours[source] = {time.replace(minute=0, second=0, microsecond=0) for time in times}
+        return self._hours[source]

@@ -49,10 +49,7 @@ def stage(connection: duckdb.DuckDBPyConnection, sources: Sequence[Source], fold
         CREATE VIEW stored AS
         SELECT file_index::INTEGER AS file,
             (file_index::BIGINT << {_ROW_BITS}) + file_row_number AS id, {columns}
-        FROM read_parquet([{listed}], union_by_name = true, hive_partitioning = false);
-
-        -- How far the parts of a dataset reach that were not read. It has no row if all were.
-        CREATE TABLE skipped (newest TIMESTAMP)
+        FROM read_parquet([{listed}], union_by_name = true, hive_partitioning = false)
     """)
 
 

@@ -57,6 +57,8 @@ class Part(NamedTuple):
     dates: Dates
     blocked: int
     decided: int
+    unproven: int
+    """How many of the blocked ones prove nothing alone."""
 
 
 class Block(NamedTuple):
@@ -123,8 +125,8 @@ def find_blocks(database: Database, incidents: Sequence[Incident]) -> Blocks:
     database.connection.register("spans", pyarrow.Table.from_pylist(rows, _SPANS))
     database.connection.execute(files(__package__).joinpath("blocks.sql").read_text("utf-8"))
     counted = database.rows("""
-        SELECT number, blocked, decided, first_id, last_id FROM parts SEMI JOIN spans USING (number, site)
-        ORDER BY number
+        SELECT number, blocked, decided, unproven, first_id, last_id
+        FROM parts SEMI JOIN spans USING (number, site) ORDER BY number
     """)
     mixed = [row for row in counted if spans[row[0]][2] and len(spans[row[0]][1].by_mechanism) > 1]
     details = database.measurements(each for row in mixed for each in row[-2:] if each is not None)
@@ -135,13 +137,13 @@ def find_blocks(database: Database, incidents: Sequence[Incident]) -> Blocks:
 
     found: dict[SiteKey, dict[str, Block]] = defaultdict(dict)
     parts: dict[str, list[Part]] = defaultdict(list)
-    for number, blocked, decided, first_id, last_id in counted:
+    for number, *counts, first_id, last_id in counted:
         incident, block, period = spans[number]
         dates = _dates(block)
         if period:
             first = sighting(period.first, block.network, first_id)
             dates = _of_mechanism(dates, period, first, sighting(period.last, block.network, last_id))
-        parts[incident.id].append(Part(block, period and period.mechanism, dates, blocked, decided))
+        parts[incident.id].append(Part(block, period and period.mechanism, dates, *counts))
         found[incident.country, incident.site][incident.id] = Block(incident, parts[incident.id])
     return {site: list(blocks.values()) for site, blocks in found.items()}
 

@@ -3,26 +3,29 @@
 CREATE OR REPLACE TEMP TABLE parts AS
 WITH listed AS (
     -- An allow-list blocks every site but those that still load. A site's own incident says more.
-    SELECT DISTINCT number, spans.country, results.site::VARCHAR AS site, spans.network, "first", "last", true AS main,
-        unnest([results.mechanism::VARCHAR, NULL]) AS mechanism
+    SELECT DISTINCT number, spans.country, results.site::VARCHAR AS site, spans.network, "first", "last",
+        true AS main, unnest([nullif(results.mechanism::VARCHAR, ''), NULL]) AS mechanism
     FROM results JOIN (FROM spans WHERE site = '*') AS spans USING (country, network)
-    WHERE outcome = 'blocked' AND time BETWEEN "first" AND "last" AND NOT list_contains(spared, results.site::VARCHAR)
-        AND (spans.country, results.site::VARCHAR) NOT IN (SELECT (country, site) FROM spans)
+    WHERE (outcome = 'blocked' OR unproven) AND time BETWEEN "first" AND "last"
+        AND NOT list_contains(spared, results.site::VARCHAR)
+        AND hash(spans.country, results.site::VARCHAR) NOT IN (SELECT hash(country, site) FROM spans)
 ), all_spans AS (
     SELECT * EXCLUDE (spared) FROM spans WHERE site != '*' UNION ALL BY NAME FROM listed
 ), seen AS (
-    SELECT number, all_spans.country, all_spans.site, all_spans.network, all_spans.mechanism, main,
-        id, time, key, selected, outcome, outcome IN ('blocked', 'ok') AS decided,
-        outcome = 'connection_failing' OR (outcome = 'unknown' AND context.unproven) AS unproven,
-        outcome = 'blocked' AND coalesce(context.mechanism::VARCHAR = all_spans.mechanism, true) AS blocked
-    FROM context JOIN all_spans USING (country, site, network) WHERE time BETWEEN "first" AND "last"
+    -- Within an incident, a failure that proves nothing alone counts as blocked, as it does for the detector.
+    SELECT number, all_spans.country, all_spans.site, all_spans.network, all_spans.mechanism, main, id, selected,
+        (epoch_ms(time) << 20) + (key >> 44)::BIGINT AS moment,
+        outcome = 'unknown' AS is_unproven,
+        outcome != 'ok' AND coalesce(
+            all_spans.mechanism = if(is_unproven, failure::VARCHAR, context.mechanism::VARCHAR), true
+        ) AS is_blocked
+    FROM context JOIN all_spans USING (country, site, network)
+    WHERE time BETWEEN "first" AND "last" AND (outcome IN ('blocked', 'ok') OR (outcome = 'unknown' AND unproven))
 )
 SELECT number, country, site, network, mechanism,
-    count_if(selected AND blocked) AS blocked, count_if(selected AND decided) AS decided,
-    count_if(selected AND seen.unproven) AS unproven,
-    arg_min(id, (epoch_ms(time) << 20) + (key >> 44)::BIGINT) FILTER (blocked) AS first_id,
-    arg_max(id, (epoch_ms(time) << 20) + (key >> 44)::BIGINT) FILTER (blocked) AS last_id
+    count_if(selected AND is_blocked) AS blocked, count_if(selected) AS decided,
+    count_if(selected AND is_blocked AND is_unproven) AS unproven,
+    arg_min(id, moment) FILTER (is_blocked) AS first_id, arg_max(id, moment) FILTER (is_blocked) AS last_id
 FROM seen GROUP BY number, country, site, network, mechanism, main
 -- Any long block holds a few stray time-outs, which are no way of blocking.
-HAVING bool_or(selected AND (seen.blocked OR seen.unproven))
-    AND (main OR count_if(seen.blocked) >= greatest(3, count_if(seen.decided) / 4));
+HAVING blocked > 0 AND (main OR count_if(is_blocked) >= greatest(3, count(*) / 4));

@@ -124,7 +124,7 @@ def _shifts(block: Block, start: datetime, end: datetime) -> Iterator[Shift]:
     joined = [each for each in block.parts if start <= first(each) < end]
     switched = [each for each in joined if each.whole.evidence.first_blocked.time < start]
     joined = [each for each in joined if each not in switched]
-    if standing:
+    if standing or switched:
         # Or it only shows late what had begun before the day.
         joined = [
             each for each in joined if (clean := each.whole.evidence.last_clean) and clean.time >= start

@@ -41,7 +41,7 @@ def print_report(report: Report, limit: int, console: Console) -> None:
         console.print(plain(line))
     _print_events(report, limit, console)
     if report.comparison:
-        _print_comparison(report.comparison, limit, console)
+        _print_comparison(report, report.comparison, limit, console)
     elif report.by_signature:
         _print_signatures(report, limit, console)
     elif report.keys:
@@ -103,7 +103,7 @@ def _findings_table(findings: Sequence[SiteFinding], kind: Kind, width: int) -> 
         ["mechanism"] * roomy + ["when"] * wide,
     )
     for finding in findings:
-        counts, others = finding.counts, len(finding.mechanisms) - 1
+        counts, others = finding.counts, len(finding.mechanisms.keys() - {finding.mechanism})
         spread = [
             f"{finding.networks_blocked}/{finding.networks_tested}",
             f"{finding.days_blocked}/{finding.days_tested}",
@@ -144,7 +144,7 @@ def _print_groups(report: Report, limit: int, console: Console) -> None:
     console.print(phrases.RATE_NOTE, style="dim")
 
 
-def _print_comparison(comparison: DayComparison, limit: int, console: Console) -> None:
+def _print_comparison(report: Report, comparison: DayComparison, limit: int, console: Console) -> None:
     for kind in phrases.KINDS:
         changes = [change for change in comparison.changes if change.kind == kind]
         table = _table(["cc", kind, "change"], ["before", "after"], ["networks", "when"])
@@ -162,7 +162,7 @@ def _print_comparison(comparison: DayComparison, limit: int, console: Console) -
                 phrases.change_dates(change),
             )
         _print_table(table, len(changes), console)
-    console.print(phrases.comparison_totals(comparison))
+    console.print(phrases.comparison_totals(report, comparison))
     console.print("'before' and 'after' are blocked out of blocked + ok, on all networks.", style="dim")
 
 

@@ -1,7 +1,7 @@
 """What comes before any single site: outages, allow-lists, waves and days without measurements."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
@@ -138,24 +138,19 @@ def _wave(name: str, blocks: list[Incident]) -> Event:
 
 
 def dark_days(database: Database, origins: Sequence[Origin]) -> list[DarkDays]:
-    """The period runs to the last day that was asked for, so that measurements which just stop are missed."""
-    selection = database.selection
-    measured = database.rows("""
+    """A country's period runs to the last day that was asked for, so that a sudden end shows."""
+    selection, found = database.selection, []
+    archives = [each.archive for each in origins if each.archive]
+    for country, days in database.rows("""
         SELECT country, list(DISTINCT day) FROM context
         WHERE day IS NOT NULL AND outcome != 'error' AND country IN (SELECT country FROM results)
         GROUP BY country ORDER BY country
-    """)
-    asked = [each.archive.until for each in origins if each.archive and each.archive.until]
-    end = selection.until or max([*asked, *(max(days) + _DAY for _, days in measured)], default=date.min)
-    # Today's measurements may still be on their way.
-    end = min(end, datetime.now(UTC).date())
-    found = [DarkDays(country, list(_gaps(days, selection.since, end))) for country, days in measured]
-    return [each for each in found if each.spans]
-
-
-def _gaps(days: Sequence[date], since: date | None, end: date) -> Iterator[tuple[date, date]]:
-    start = max(since or date.min, min(days))
-    inside = sorted(day for day in days if start <= day < end)
-    for before, after in pairwise([start - _DAY, *inside, end]):
-        if after - before > _DAY:
-            yield before + _DAY, after - _DAY
+    """):
+        asked = {each.until for each in archives if each.until and {country, "all"} & set(each.countries)}
+        start = max(selection.since or date.min, min(days))
+        # Today's measurements may still be on their way.
+        end = min(selection.until or max([*asked, max(days)]), datetime.now(UTC).date())
+        edges = pairwise([start - _DAY, *sorted(day for day in days if start <= day < end), end])
+        if spans := [(before + _DAY, after - _DAY) for before, after in edges if after - before > _DAY]:
+            found.append(DarkDays(country, spans))
+    return found

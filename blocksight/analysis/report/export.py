@@ -59,7 +59,7 @@ def main_table(report: Report) -> ReportTable:
 def _findings_table(findings: Iterable[SiteFinding], stamps: tuple[object, ...]) -> ReportTable:
     header = ["country", "site", "evidence", *COUNT_COLUMNS, *_SPREAD_COLUMNS]
     header += ["mechanisms", "changes", "reason", "explorer_url", *_STAMP_COLUMNS]
-    header += ["kind", "category", "networks", "labelled", "began", "ended", "extent"]
+    header += ["kind", "category", "networks", "labelled", "began", "ended", "extent", "unproven"]
     header += ["blocked_during", "ok_during", "share_during", "share_during_low", "share_during_high"]
     rows = (
         (
@@ -79,6 +79,7 @@ def _findings_table(findings: Iterable[SiteFinding], stamps: tuple[object, ...])
             finding.labelled,
             *_latest_dates(finding),
             finding.extent,
+            finding.unproven,
             *_during_cells(finding.during),
         )
         for finding in findings

@@ -79,6 +79,8 @@ class SiteFinding:
     reasons: list[CommonReason]
     during: Counts | None
     """On each network that blocks, from its first blocked measurement to its last. None if undated."""
+    unproven: int
+    """Failures with no control, or at a failing resolver, that `during` counts as blocked."""
     extent: Extent | None
 
     @property
@@ -88,7 +90,8 @@ class SiteFinding:
 
     @property
     def mechanism(self) -> str:
-        return next(iter([*self.mechanisms, *(each.mechanism for each in self.periods)]), "")
+        """That of its latest block, or else the commonest."""
+        return self.periods[-1].mechanism if self.periods else next(iter(self.mechanisms), "")
 
 
 class _Reach(NamedTuple):
@@ -108,8 +111,8 @@ def find(database: Database, blocks: Blocks, categories: Categories) -> list[Sit
     counts = database.counts(["country", "site"])
     labelled = database.counts(["country", "site"], "labelled")
     findings = []
-    for country, site, is_app, evidence, partial, blocked, decided in database.rows("""
-        SELECT country, site, is_app, evidence, partial, blocked_during, decided_during
+    for country, site, is_app, evidence, partial, blocked, decided, unproven in database.rows("""
+        SELECT country, site, is_app, evidence, partial, blocked_during, decided_during, unproven
         FROM grades JOIN flagged USING (country, site)
         WHERE network IS NULL AND mechanism IS NULL AND evidence != 'dismissed'
     """):
@@ -137,6 +140,7 @@ def find(database: Database, blocks: Blocks, categories: Categories) -> list[Sit
                 changes=sorted(change for block in own for change in _changes(block)),
                 reasons=reasons[key],
                 during=None if decided is None else Counts(blocked, decided - blocked),
+                unproven=unproven,
                 extent=("partial" if partial else "full") if counts[key].blocked else None,
             )
         )
@@ -205,7 +209,7 @@ def _reasons(database: Database) -> dict[SiteKey, list[CommonReason]]:
             FROM details JOIN (
                 SELECT id, key, country, site, mechanism, network, time
                 FROM results JOIN flagged USING (country, site)
-                WHERE outcome::VARCHAR = telling AND verdict IN ('blocked', 'unknown')
+                WHERE (verdict = 'blocked' OR unproven) AND outcome::VARCHAR = telling
             ) USING (id)
             GROUP BY ALL
         ), reasons AS (

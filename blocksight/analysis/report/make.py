@@ -7,7 +7,7 @@ from pathlib import Path
 
 from blocksight.analysis.categories import read_categories
 from blocksight.analysis.database import Database, open_results
-from blocksight.analysis.database.partitions import newest_in, split_by_country
+from blocksight.analysis.database.partitions import Skipped, split_by_country
 from blocksight.analysis.report.contents import Report, build_report
 from blocksight.analysis.report.export import export_csv, export_json
 from blocksight.analysis.report.markdown import export_markdown
@@ -97,8 +97,7 @@ def open_selected(
         sources, selection.countries if selection and not labels else frozenset()
     )
     with open_results(needed, selection, labels) as database:
-        if newest := newest_in(skipped):
-            database.connection.execute("INSERT INTO skipped VALUES (?)", [newest])
+        database.skipped = Skipped(skipped)
         if not database.rows("SELECT id FROM results LIMIT 1"):
             [(countries, first, last)] = database.rows(
                 "SELECT list(DISTINCT country), min(day), max(day) FROM context"

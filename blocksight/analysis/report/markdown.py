@@ -33,7 +33,7 @@ def _lines(report: Report) -> Iterator[str]:
     yield from _paragraphs(report.overview.totals(), *report.overview.cautions)
     yield from _events(report)
     if report.comparison:
-        yield from _comparison(report.comparison)
+        yield from _comparison(report, report.comparison)
     elif report.by_signature:
         yield from _signatures(report)
     elif report.keys:
@@ -103,7 +103,7 @@ def _finding_cells(finding: SiteFinding) -> list[str]:
         phrases.interval(finding.rate),
         f"{finding.networks_blocked} of {finding.networks_tested}",
         f"{finding.days_blocked} of {finding.days_tested}",
-        ", ".join(finding.mechanisms) or finding.mechanism,
+        ", ".join(dict.fromkeys([finding.mechanism, *finding.mechanisms])),
         phrases.latest_period(finding),
     ]
     return [*map(_text, cells), _example(finding.reasons[0].examples[0].link)]
@@ -133,8 +133,8 @@ def _groups(report: Report) -> Iterator[str]:
         yield from _section(f"By {', '.join(keys)}", header, rows)
 
 
-def _comparison(comparison: DayComparison) -> Iterator[str]:
-    yield from _paragraphs(phrases.comparison_totals(comparison))
+def _comparison(report: Report, comparison: DayComparison) -> Iterator[str]:
+    yield from _paragraphs(phrases.comparison_totals(report, comparison))
     for kind in phrases.KINDS:
         header = [
             "country",

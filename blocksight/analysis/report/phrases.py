@@ -21,9 +21,14 @@ NO_FINDING = "No site or app has a finding."
 TOO_LITTLE = (
     "These results cannot show that nothing was blocked: too many measurements are missing or undecided."
 )
+NOT_IN_COMPARISON = "That leaves out the events and the missing days above."
 GRADE_NOTE = "Only 'repeated' is a finding; the rest are leads. No verdict says who blocks."
 RATE_NOTE = "'blocked' is out of blocked + ok, with its 95% interval."
 DURING_NOTE = "For a dated block, it counts the networks that block, while they do."
+QUALIFIERS = {
+    "partial": "Some of an app's servers, or its web client, were blocked while others answered.",
+    "inferred": "Most failures had no control or a failing resolver, but the same runs loaded other sites.",
+}
 SIGNATURE_COLUMNS = ("kind", "signature", "fingerprint", "blocked", "sites", "networks", "seen")
 
 
@@ -56,7 +61,12 @@ def latest_period(finding: SiteFinding) -> str:
 
 
 def evidence(finding: SiteFinding) -> str:
-    return spaced(finding.evidence) + ", partial" * (finding.extent == "partial")
+    return ", ".join([spaced(finding.evidence), *_qualifiers(finding)])
+
+
+def _qualifiers(finding: SiteFinding) -> list[str]:
+    due = {"partial": finding.extent == "partial", "inferred": 2 * finding.unproven > finding.rate.blocked}
+    return [word for word in due if due[word]]
 
 
 def nothing_blocked(report: Report) -> str:
@@ -69,9 +79,8 @@ def nothing_blocked(report: Report) -> str:
 
 
 def notes(report: Report) -> list[str]:
-    partial = any(each.extent == "partial" for each in report.findings)
-    meaning = "'partial' means that some of an app's servers, or its web client, still answer."
-    return [GRADE_NOTE, f"{RATE_NOTE} {DURING_NOTE}", *[meaning] * partial]
+    used = sorted({word for finding in report.findings for word in _qualifiers(finding)})
+    return [GRADE_NOTE, f"{RATE_NOTE} {DURING_NOTE}", *(f"'{word}': {QUALIFIERS[word]}" for word in used)]
 
 
 def signature_cells(signature: Signature) -> list[str]:
@@ -146,7 +155,7 @@ def change_dates(change: SiteChange | Shift) -> str:
     return ", ".join(dates) or "too few measurements to date"
 
 
-def comparison_totals(comparison: DayComparison) -> str:
+def comparison_totals(report: Report, comparison: DayComparison) -> str:
     """comparison.js spells the same sentences for what the reader selects."""
     kinds = Counter(change.change for change in comparison.changes)
     untested = {"before": comparison.untested_before, "since": comparison.untested_after}
@@ -156,8 +165,13 @@ def comparison_totals(comparison: DayComparison) -> str:
         if comparison.compared
         else f"Nothing could be compared: no site has a decided result on both sides of {comparison.day}."
     )
-    return totals + "".join(
-        f" Not compared: {count_of(sites, 'finding')} with no decided result {side}."
-        for side, sites in untested.items()
-        if sites
+    gaps = f" {NOT_IN_COMPARISON}" * bool(report.countries_with_gaps())
+    return (
+        totals
+        + gaps
+        + "".join(
+            f" Not compared: {count_of(sites, 'finding')} with no decided result {side}."
+            for side, sites in untested.items()
+            if sites
+        )
     )

@@ -72,7 +72,14 @@ def page_data(report: Report) -> PageData:
         "kinds": kinds,
         "mechanisms": {
             name: meaning_of(name)
-            for name in sorted({*mechanisms, *(kind["mechanism"] for kind in kinds)} - {None})
+            for name in sorted(
+                {
+                    *mechanisms,
+                    *(block["mechanism"] for block in blocks),
+                    *(kind["mechanism"] for kind in kinds),
+                }
+                - {None}
+            )
         },
         "grades": {"names": judgements.GRADES, "mechanisms": ["", *mechanisms]},
         "categories": {each.code: printable(each.description) for each in categories if each},
@@ -89,6 +96,7 @@ def page_data(report: Report) -> PageData:
         "words": {
             "nothing_blocked": phrases.NOTHING_BLOCKED,
             "no_finding": phrases.NO_FINDING,
+            "not_in_comparison": phrases.NOT_IN_COMPARISON,
             "too_little": phrases.TOO_LITTLE,
         },
         "stamps": {
@@ -122,8 +130,11 @@ def _kinds(database: Database) -> list[Record]:
 
 
 def _countries(report: Report) -> list[Record]:
-    """Those with the most repeated findings first, and then the busiest."""
+    """Those with the gravest event first, then those with the most repeated findings, then the busiest."""
     repeated = Counter(finding.country for finding in report.findings if finding.evidence == "repeated")
+    gravity = {
+        code: place for place, code in enumerate(dict.fromkeys(each.country for each in report.events))
+    }
     rows = report.database.rows("""
         SELECT country,
             list(DISTINCT day::VARCHAR) FILTER (day IS NOT NULL),
@@ -138,7 +149,9 @@ def _countries(report: Report) -> list[Record]:
             "mechanisms": sorted(map(mechanism_name, mechanisms or [])),
             **_coverage(report, country),
         }
-        for country, days, mechanisms in sorted(rows, key=lambda row: -repeated[row[0]])
+        for country, days, mechanisms in sorted(
+            rows, key=lambda row: (gravity.get(row[0], len(gravity)), -repeated[row[0]])
+        )
     ]
 
 

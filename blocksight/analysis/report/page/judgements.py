@@ -38,7 +38,8 @@ def grade_columns(database: Database) -> tuple[dict[str, Column], list[str]]:
         SELECT page_sites.id AS grade_site, coalesce(page_networks.id + 1, 0) AS grade_network,
             coalesce(list_position($mechanisms::VARCHAR[], mechanism), 0) AS grade_mechanism,
             list_position($grades, evidence) - 1 AS grade, partial::INTEGER AS grade_partial,
-            coalesce(blocked_during, 0) AS grade_blocked, coalesce(decided_during + 1, 0) AS grade_decided
+            coalesce(blocked_during, 0) AS grade_blocked, coalesce(decided_during + 1, 0) AS grade_decided,
+            unproven AS grade_unproven
         FROM grades JOIN page_sites USING (country, site) LEFT JOIN page_networks USING (country, network)
         ORDER BY grade_site, grade_network, grade_mechanism
         """,
@@ -97,6 +98,7 @@ def _block(block: Block, linked: bool) -> Record:
         "partial": incident.extent == "partial",
         "networks": [printable(network) for network in block.networks],
         "during": (_blocked(block), sum(part.decided for part in block.parts)),
+        "unproven": sum(part.unproven for part in block.parts),
         "took_over": dates.took_over,
         "gave_way": dates.gave_way,
         "last_clean": sighting(dates.last_clean),

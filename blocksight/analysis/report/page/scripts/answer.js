@@ -36,7 +36,7 @@ function siteAnswer(site, selection) {
   const where = network ? networkName(network) : plural(row.networks.size, "network");
   const incident = blocksOf(row, selection).findLast((block) => !search?.id || [block.id, block.wave].includes(search.id));
   const lastTested = measuredDays(row, selection).tested.at(-1);
-  const qualifiers = [row.partial && "in part", view.mechanism].filter(Boolean).join(", ");
+  const qualifiers = [...row.qualifiers, view.mechanism].filter(Boolean).join(", ");
   const corrected = correctionWords(row, selection);
   return answerLine(row.grade, HEADLINES[row.grade] + (qualifiers && ` (${qualifiers})`), name,
     `, tested on ${where}. `,

@@ -10,7 +10,7 @@ function sidesOf({ series }, counter) {
 }
 
 /** The sentences of `comparison_totals` in phrases.py. */
-function comparisonTotals(items, sides) {
+function comparisonTotals(items, sides, country) {
   const { day } = REPORT.comparison;
   const changed = (kind) => number(items.filter(({ change }) => change === kind).length);
   const findings = [...sides].filter(([row]) => row.grade === "repeated").map(([, both]) => both.map(decided));
@@ -22,11 +22,12 @@ function comparisonTotals(items, sides) {
     [...sides.values()].some((both) => both.every(decided))
       ? `From ${day} on: ${changed("newly_blocked")} newly blocked, ${changed("unblocked")} unblocked.`
       : `Nothing could be compared: no site has a decided result on both sides of ${day}.`,
+    country.has_gaps && ` ${REPORT.words.not_in_comparison}`,
     Object.entries(untested).map(([side, sites]) => sites && ` Not compared: ${plural(sites, "finding")} with no decided result ${side}.`),
   ];
 }
 
-function comparisonTable({ rows, counter, scope }) {
+function comparisonTable({ rows, counter, scope, country }) {
   const sides = new Map(rows.map((row) => [row, sidesOf(row, counter)]));
   const items = rows.flatMap((row) =>
     row.site.changes.filter((each) => each.scope === scope).map((each) => ({ ...each, row })));
@@ -43,7 +44,7 @@ function comparisonTable({ rows, counter, scope }) {
     { head: "When (UTC)", cell: ({ when, link }) => outsideLink(link, when) },
   ];
   return [
-    make("p", {}, comparisonTotals(items, sides)),
+    make("p", {}, comparisonTotals(items, sides, country)),
     items.length && pagedTable({ name: "comparison", columns, items, step: 10 }),
   ];
 }

@@ -38,6 +38,7 @@ function csvRecord(row, selection) {
     blocked_on: networksOf(row).filter((each) => each.counts[BLOCKED])
       .map((each) => `${each.network.asn} ${each.counts[BLOCKED]}/${decided(each.counts)}`).join("; "),
     extent: counts[BLOCKED] ? (row.partial ? "partial" : "full") : null,
+    unproven: row.unproven ?? 0,
     blocked_during: during?.[BLOCKED],
     ok_during: during?.[OK],
     incident_id: incident?.id,

@@ -5,7 +5,7 @@ const rateColumns = [
   { head: "95% interval", kind: "tight", cell: ({ counts, rate = counts }) => [intervalBar(rate), small(intervalWords(rate) || "–")] },
 ];
 const undecidedColumn = { head: "Undecided", kind: "number", cell: ({ counts }) => number(undecided(counts)) };
-const gradeColumn = { head: "Evidence", kind: "grade", cell: ({ grade, partial }) => [badge(grade), partial && small(" partial")] };
+const gradeColumn = { head: "Evidence", kind: "grade", cell: ({ grade, qualifiers }) => [badge(grade), qualifiers.map((word) => small(` ${word}`))] };
 const repeatedColumn = {
   head: "Sites blocked repeatedly", kind: "number",
   cell: ({ repeated, tested }) => `${number(repeated)} of ${number(tested)}`,

@@ -9,10 +9,12 @@ function judged(site, network, { mechanism }, counts) {
   const at = site.grades.get(scopeKey(network, mechanism));
   if (at === undefined) {
     const grade = counts[ANOTHER_WAY] ? "blocked_another_way" : counts[OK] ? "not_blocked" : "undecided";
-    return { counts, rate: counts, grade };
+    return { counts, rate: counts, grade, qualifiers: [] };
   }
   const during = COLUMNS.grade_decided[at] ? blockedOf(COLUMNS.grade_blocked[at], COLUMNS.grade_decided[at] - 1) : null;
-  return { counts, during, rate: during ?? counts, grade: GRADES[COLUMNS.grade[at]], partial: COLUMNS.grade_partial[at] };
+  const [partial, unproven] = [COLUMNS.grade_partial[at], COLUMNS.grade_unproven[at]];
+  const qualifiers = [partial && "partial", during && 2 * unproven > during[BLOCKED] && "inferred"].filter(Boolean);
+  return { counts, during, rate: during ?? counts, grade: GRADES[COLUMNS.grade[at]], partial, unproven, qualifiers };
 }
 
 /** A site as measured on `network`, or on all; null if it was not tested there. */

@@ -68,8 +68,10 @@ function siteTable(name, rows, selection) {
   const hasColumns = !isNarrow() && room >= Math.min(NETWORKS_ON_A_LINE, selection.networks.length);
   const { shown = [], turner } = hasColumns ? networkWindow(name, rows, selection, room) : {};
   function mechanism(row) {
-    const { mechanisms } = row;
-    return [isolated(mechanisms[0]?.[0] ?? blocksOf(row, selection)[0]?.mechanism ?? "–"), mechanisms.length > 1 && small(` +${mechanisms.length - 1}`)];
+    const names = row.mechanisms.map(([each]) => each);
+    const main = blocksOf(row, selection).at(-1)?.mechanism ?? names[0] ?? "–";
+    const others = names.filter((each) => each !== main).length;
+    return [isolated(main), others && small(` +${others}`)];
   }
   function spread(row) {
     const { blocked, tested } = networkSpread(row);

@@ -48,9 +48,9 @@ const networksWords = (names) => (names.length > 2 ? plural(names.length, "netwo
 const howWords = ({ mechanism, mixed, partial, networks }) =>
   [partial && "partly, ", isolated(mechanism), mixed && " and others", " on ", isolated(networksWords(networks))];
 
-function duringWords({ during: [blocked, total] }) {
-  if (!total) return "No single measurement proves it, but the site kept failing while the same runs loaded others";
-  return `${number(blocked)} of ${plural(total, "decided measurement")} blocked while it lasted`;
+function duringWords({ during: [blocked, total], unproven }) {
+  const rate = `${number(blocked)} of ${plural(total, "measurement")} blocked while it lasted`;
+  return unproven ? `${rate}, counting ${plural(unproven, "failure")} with no control or at a failing resolver` : rate;
 }
 
 function incidentSentence(incident) {

@@ -11,7 +11,8 @@ const categoryOf = (site) => site.category ?? UNLISTED;
 function choices(country) {
   return {
     network: country.networks.map((network) => network.asn),
-    mechanism: country.mechanisms,
+    // A block can be inferred from failures of which none is a blocked result.
+    mechanism: [...new Set([...country.mechanisms, ...country.sites.flatMap((site) => site.blocks.map((block) => block.mechanism))])],
     category: Object.keys(REPORT.categories).length ? [...new Set(country.sites.map(categoryOf))] : [],
     evidence: GRADES,
     site: country.sites.map((site) => site.name),
