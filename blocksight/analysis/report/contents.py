@@ -7,10 +7,10 @@ from functools import cached_property
 
 from blocksight.analysis.categories import Categories
 from blocksight.analysis.database import Database
-from blocksight.analysis.incidents import Incident, detect
+from blocksight.analysis.incidents import Incident, detect, select_incidents
 from blocksight.analysis.report.blocks import Blocks, find_blocks
 from blocksight.analysis.report.compare import DayComparison, compare
-from blocksight.analysis.report.events import DarkDays, Event, dark_days, large_events, touches
+from blocksight.analysis.report.events import DarkDays, Event, dark_days, large_events
 from blocksight.analysis.report.findings import SiteFinding, find
 from blocksight.analysis.report.grade import grade_sites
 from blocksight.analysis.report.groups import SIGNATURE, Group, Groups
@@ -77,12 +77,9 @@ def build_report(
         recorded = Recorded(incidents, complete=True)
     standing, overruled = recorded.settle(detected.incidents)
     categories, selection = categories or Categories(), database.selection
-    blocks = find_blocks(database, standing)
+    shown = select_incidents(database, standing) if recorded.complete else standing
+    blocks = find_blocks(database, shown)
     grade_sites(database, overruled)
-    held = {block.incident.id for site in blocks.values() for block in site}
-    shown = [
-        each for each in standing if (each.id in held if each.kind == "block" else touches(each, selection))
-    ]
     overview, findings = survey(database), find(database, blocks, categories)
     origins = [read_origin(source) for source in database.sources]
     return Report(

@@ -10,7 +10,6 @@ from typing import Literal
 from blocksight.analysis.database import Database
 from blocksight.analysis.incidents import Incident, wording
 from blocksight.analysis.incidents.incident import Silence
-from blocksight.core.result import Subject
 from blocksight.core.results.read import Origin
 from blocksight.core.selection import Selection
 from blocksight.core.terminal import printable
@@ -50,18 +49,6 @@ class DarkDays:
             f"No measurement from {printable(self.country)} on {count_of(days, 'day')}, so nothing is known "
             f"about {'them' if days > 1 else 'it'}: {some_of(spans)}."
         )
-
-
-def touches(incident: Incident, selection: Selection) -> bool:
-    """Whether an outage or an allow-list lies in the selected country, networks and days."""
-    place = Selection(countries=selection.countries, networks=selection.networks)
-    if incident.shortfall and incident.shortfall.whole_country:
-        place = Selection(countries=selection.countries)
-    networks: Sequence[str | None] = incident.networks or [None]
-    end = None if incident.state == "ongoing" else incident.ended or incident.evidence.last_blocked.time
-    return _overlaps(wording.start(incident), end, selection) and any(
-        place.keeps(Subject(probe_cc=incident.country, probe_asn=network)) for network in networks
-    )
 
 
 def large_events(
