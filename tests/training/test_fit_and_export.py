@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from blocksight.core.errors import InvalidInputError, ModelError
 from blocksight.core.schema import FEATURE_NAMES, to_tensors
@@ -12,7 +12,7 @@ from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_training import export
 from blocksight_training.examples import Examples, weights_at_base_rate
 from blocksight_training.fit import as_frame, fit
-from blocksight_training.recipe import CALIBRATION_SLOPES, HISTORY_MAX_LOG_ODDS, MONOTONE, Recipe
+from blocksight_training.recipe import MONOTONE, Recipe
 
 RECIPE = Recipe(trees=30, depth=3, base_rate=0.1, threshold=0.3)
 COLUMN = {name: position for position, name in enumerate(FEATURE_NAMES)}
@@ -98,16 +98,17 @@ def test_a_constrained_feature_moves_the_score_one_way(pipeline, examples, featu
     assert (direction * np.diff(scores, axis=0) >= -1e-6).all()
 
 
-def test_history_has_a_bounded_say_even_where_it_gives_the_label_away(examples):
+def test_a_clean_past_scores_as_none_does_even_where_history_gives_the_label_away(examples):
     leaky = examples.features.copy()
     leaky[:, -3:] = examples.censored[:, np.newaxis]
     pipeline = fit(examples._replace(features=leaky), RECIPE)
-    log_odds = []
-    for history in (0, np.nan, 1):
+    scores = []
+    for history in (np.nan, 0, 0.4, 1):
         leaky[:, -3:] = history
-        log_odds.append(logit(probabilities(pipeline, leaky)))
-    assert log_odds[0].mean() < log_odds[1].mean() < log_odds[2].mean()
-    assert np.ptp(log_odds, axis=0).max() <= 2 * HISTORY_MAX_LOG_ODDS * CALIBRATION_SLOPES[1] + 1e-3
+        scores.append(probabilities(pipeline, leaky))
+    none, clean, mixed, blocked = scores
+    assert (none == clean).all() and (none == mixed).all()
+    assert (blocked >= none).all() and blocked.mean() > none.mean()
 
 
 def test_heavy_weights_on_clean_rows_do_not_drown_the_blocks(examples, pipeline):

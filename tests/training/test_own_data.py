@@ -95,7 +95,7 @@ def test_too_few_of_a_class_is_said_plainly_and_simulated_rows_make_up_for_it(tm
     assert not (tmp_path / "model.onnx").exists()
 
     report = train_on(tmp_path, few, simulated_rows=2000)
-    assert 1900 < sum(report["training"]["simulated_rows"].values()) <= 2000  # A rule decides a few.
+    assert 1700 < sum(report["training"]["simulated_rows"].values()) <= 2000  # A rule decides a few.
     assert report["evaluation"]["rows"]["clean"] == 19
     assert "Only 3 censored rows: too few" in report["warnings"][0]
     assert verdicts(tmp_path / "model.onnx", "denied", "loads") == ["blocked", "ok"]

@@ -56,7 +56,7 @@ def _read(page: Page, model: PageModel) -> Reading:
     leads = [parse_url(lead.strip()[:300]) for lead in (*markup.frames[:1], *markup.moves[:1])]
     hosts = [url.host for url in leads if url and not same_site(url.host, context.site)]
     few_words = len(words.encode()) < _FEW_WORDS_BYTES
-    is_lone_picture = few_words and bool(markup.pictures) and not leads
+    is_lone_picture = bool(markup.pictures) and not words.strip() and not leads
     return Reading(
         kinds,
         by_itself[PageKind.NOTICE],
