@@ -16,6 +16,8 @@ from blocksight.core.errors import InvalidInputError
 from blocksight.core.result import Subject
 
 ABSENT = Raw(b"null")
+# A factory, because a JSON schema cannot show a `Raw` default.
+_RAW: Any = msgspec.field(default_factory=lambda: ABSENT)
 
 # The limits on a row. In real rows the longest such list has 38 items, and the longest URL 1,500 letters.
 MOST_ITEMS = 1_000
@@ -88,7 +90,7 @@ class Handshake(Operation, gc=False):
     address: Name | None = None
     server_name: Name | None = None
     no_tls_verify: bool | None = None
-    peer_certificates: Raw = ABSENT
+    peer_certificates: Raw = _RAW
 
 
 class NetworkEvent(msgspec.Struct, gc=False):
@@ -107,10 +109,10 @@ class Response(msgspec.Struct, gc=False):
     """`headers` is an object. `body` is text, or `{"format": "base64", "data": …}`."""
 
     code: int | None = None
-    body: Raw = ABSENT
+    body: Raw = _RAW
     body_is_truncated: bool | None = None
-    headers: Raw = ABSENT
-    headers_list: Raw = ABSENT
+    headers: Raw = _RAW
+    headers_list: Raw = _RAW
 
 
 class Fetch(Operation, gc=False):
@@ -143,8 +145,8 @@ class ControlFetch(msgspec.Struct, gc=False):
     failure: str | None = None
     status_code: int | None = None
     body_length: int | None = None
-    title: Raw = ABSENT
-    headers: Raw = ABSENT
+    title: Raw = _RAW
+    headers: Raw = _RAW
 
 
 class AddressInfo(msgspec.Struct, gc=False):
@@ -172,7 +174,7 @@ class NetworkKeys(msgspec.Struct, gc=False):
     tcp_connect: Items[Connect] | None = None
     tls_handshakes: Items[Handshake] | None = None
     requests: Items[Fetch] | None = None
-    network_events: Raw = ABSENT
+    network_events: Raw = _RAW
     dns_experiment_failure: str | None = None
     """Legacy probes leave `queries` empty when the lookup fails, and keep its error here alone."""
 
