@@ -22,6 +22,7 @@ from blocksight.serving.sdk import InferRequest, InferResponse
 from blocksight_transformer.examiner import examine_request
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from blocksight_transformer.explain.explanation import Explanation
+from blocksight_transformer.nettests import nettests
 from blocksight_transformer.pipeline import Batch, Pipeline
 from blocksight_transformer.predictor_client import PredictorClient
 from blocksight_transformer.reading import USUAL_TEST
@@ -49,6 +50,7 @@ class Transformer(ServedModel):
     component = "transformer"
     platform = "blocksight"
     signatures = (MEASUREMENTS, FEATURES)
+    tests = nettests()
     stages = ("examine", "history", "predict", "conclude")
     example: ClassVar[dict[str, Any]] = {
         "inputs": [
