@@ -130,8 +130,8 @@ def _silence(event: Event, url: str | None) -> Alert:
     assert event.since
     if event.kind == "resumed":
         title, text = (
-            "Measurements arrive again",
-            f"They had stopped everywhere on {wording.minute(event.since)}.",
+            "The silence everywhere is over",
+            f"It began on {wording.minute(event.since)}.",
         )
     else:
         title = "No measurements arrive from anywhere"

@@ -8,9 +8,10 @@ from blocksight.analysis.incidents import Incident, Silence
 from blocksight.analysis.incidents.wording import stands
 from blocksight.analysis.watch.record import Event, EventKind, Record
 
-# A wave's sites are found over some hours, and so are their ends. Later ones wait this long for the next.
-_JOINING, _LONGEST_JOINING, _ENDING = timedelta(hours=1), timedelta(hours=3), timedelta(hours=6)
-_SURGE = 10
+# A wave's sites are found over some hours, and so are their ends. Later ones wait this long for others.
+_JOINING, _ENDING = timedelta(hours=1), timedelta(hours=6)
+# A wave that has grown this many times is news at once.
+_SURGE = 8
 
 
 def add_events(
@@ -96,7 +97,7 @@ def _joining(record: Record, wave: str, events: list[Event], waits: Sequence[tim
     elif messages > 1 or size < 2 * told:
         record.mark(events, "stage = 'quiet'")
         return []
-    if messages and min(waits) < _JOINING and max(waits) < _LONGEST_JOINING and size < _SURGE * told:
+    if messages and max(waits) < _JOINING and size < _SURGE * told:
         return []
     record.set_fact(name, (messages + 1, size))
     return events

@@ -98,10 +98,10 @@ def test_a_wave_is_one_message_though_its_sites_come_in_many_rounds(record):
     assert len(record.events()) == 30
 
 
-def test_a_wave_that_began_small_gets_one_more_message_when_it_has_settled(record):
+def test_a_wave_that_began_small_gets_one_more_message_an_hour_later(record):
     assert told(record, block("site-0.example"), hour=11) == ["site-0.example is blocked in XA"]
-    assert told(record, *wave(3), hour=11.2) == told(record, *wave(8), hour=11.5) == []
-    assert told(record, *wave(8), hour=12) == ["A wave of blocks hit 8 sites in XA"]
+    assert told(record, *wave(3), hour=11.2) == told(record, *wave(7), hour=11.5) == []
+    assert told(record, *wave(7), hour=12) == ["A wave of blocks hit 7 sites in XA"]
     assert told(record, *wave(40), hour=20) == []
 
 

@@ -249,7 +249,7 @@ def test_late_and_expired_results_change_no_id_and_repeat_no_alert(rig):
 
 def test_the_archive_is_followed_with_its_late_uploads_and_faults(rig):
     start = datetime.now(UTC).replace(hour=0) - timedelta(days=2)
-    selection = Selection.parse("XA", since=start.date())
+    selection = Selection.parse("XA", since=start.date(), until=start.date() + timedelta(days=2))
     with local_bucket() as bucket, closing(Bucket(bucket.url)) as client:
 
         def put(hour, rows, part=0):
@@ -259,13 +259,21 @@ def test_the_archive_is_followed_with_its_late_uploads_and_faults(rig):
             return rig.once(source=lambda state: ArchiveInput(client, selection, state))
 
         past = put(11, measured(range(12), start=start))
-        put(30, measured([30], sites=["shop.example"], start=start))
+        # A tar that comes after its twin was read, as by an earlier release, is not fetched.
+        stem = f"raw/{start + timedelta(hours=30):%Y%m%d/%H}/XA/webconnectivity/early"
+        bucket.put(
+            f"{stem}.jsonl.gz", gzip.compress(json_lines(measured([30], sites=["shop.example"], start=start)))
+        )
         assert once() and rig.titles() == []
+        bucket.put(f"{stem}.tar.gz", b"")
         late = put(19, measured(range(12, 20), ["news.example"], start=start), part=1)
+        app = [row | {"test_name": "telegram"} for row in measured([19], start=start)]
+        app_file = bucket.put_hour(f"{start + timedelta(hours=19):%Y%m%d%H}", "XA", app, test="telegram")
         bucket.faults[late] = ["400 Bad Request"]
         assert not once()
         assert once()
-        assert (bucket.fetched[past], bucket.fetched[late]) == (1, 2)
+        assert [bucket.fetched[key] for key in (past, late)] == [1, 2] and bucket.fetched[app_file]
+        assert not bucket.fetched[f"{stem}.tar.gz"]
     assert rig.titles() == ["news.example is blocked in XA"]
 
 
@@ -404,14 +412,15 @@ def test_current_data_goes_by_the_wall_clock_and_a_replay_does_not(rig, countrie
     assert rig.titles() == titles
 
 
-@pytest.mark.parametrize(("others", "word"), [(["XB"], "stopped arriving from XA"), ([], "from anywhere")])
-def test_other_countries_in_the_archive_tell_a_dark_country_from_a_fault(rig, others, word):
+def test_other_countries_in_the_archive_tell_a_dark_country_from_a_fault(rig):
     now = datetime.now(UTC)
-    selection = Selection.parse("XA", since=(now - timedelta(days=1)).date())
+    selection = Selection.parse("XC", since=(now - timedelta(days=1)).date())
     with local_bucket() as bucket, closing(Bucket(bucket.url)) as client:
-        bucket.put_hour(f"{now - timedelta(hours=16):%Y%m%d%H}", "XA", reporting(["XA"], 16))
-        for country in others:
-            bucket.put_hour(f"{now - timedelta(hours=2):%Y%m%d%H}", country, PAST[:1])
-        assert rig.once(source=lambda record: ArchiveInput(client, selection, record))
-    [message] = rig.hook.messages
-    assert word in message["message"]
+        for hours_ago, country, rows in (16, "XC", reporting(["XC"], 16)), (2, "XD", PAST[:1]):
+            bucket.put_hour(f"{now - timedelta(hours=hours_ago):%Y%m%d%H}", country, rows)
+            assert rig.once(source=lambda record: ArchiveInput(client, selection, record))
+    assert rig.titles() == [
+        "No measurements arrive from anywhere",
+        "The silence everywhere is over",
+        "Measurements stopped arriving from XC",
+    ]
