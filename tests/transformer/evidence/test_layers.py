@@ -166,6 +166,20 @@ def test_a_device_without_ipv4_is_judged_by_its_ipv6(judge, ipv6, ipv4_failure, 
 
 
 @pytest.mark.parametrize(
+    ("ipv4", "ipv6", "address"), [(SITE, "fd00::1", "fd00::1"), (PRIVATE, "2a00:1::1", PRIVATE)]
+)
+def test_one_forged_family_is_enough_if_the_other_has_no_route(judge, ipv4, ipv6, address):
+    connects = [connect(ipv4, failure="network_unreachable"), connect(ipv6, failure=TIMEOUT)]
+    keys = {
+        "queries": [query(HOST, ipv4, ipv6)],
+        "tcp_connect": connects,
+        "control": control(SITE, "2a00:1::1"),
+    }
+    result = judge(measurement(path=[], **keys))
+    assert (result.mechanism, result.address) == ("dns.bogon", address)
+
+
+@pytest.mark.parametrize(
     ("shown", "rule"),
     [
         (chain("filter.example", years=(2012, 2022)), "tls.certificate"),

@@ -19,7 +19,7 @@ class Lookup(msgspec.Struct, eq=False, gc=False):
     answers: list[Answer]
     failure: FailureKind | None
     """Why there is no address."""
-    _over_ipv4: "Lookup | None" = None
+    _by_family: "dict[bool, Lookup] | None" = None
 
     @property
     def aliases(self) -> set[str]:
@@ -30,13 +30,14 @@ class Lookup(msgspec.Struct, eq=False, gc=False):
     def networks(self) -> set[int]:
         return {answer.asn for answer in self.answers if answer.asn}
 
-    def over_ipv4(self) -> "Lookup":
-        """Without the IPv6 addresses, if there are others."""
-        if self._over_ipv4 is None:
-            addresses = {address for address in self.addresses if ":" not in address}
-            answers = [answer for answer in self.answers if answer.ipv4 or not answer.ipv6]
-            self._over_ipv4 = Lookup(addresses, answers, None)
-        return self._over_ipv4 if self._over_ipv4.addresses else self
+    def of_family(self, ipv6: bool) -> "Lookup":
+        """Without the addresses of the other family, unless there are no others."""
+        self._by_family = self._by_family or {}
+        if ipv6 not in self._by_family:
+            addresses = {address for address in self.addresses if (":" in address) is ipv6}
+            answers = [answer for answer in self.answers if not (answer.ipv4 if ipv6 else answer.ipv6)]
+            self._by_family[ipv6] = Lookup(addresses, answers, None)
+        return self._by_family[ipv6] if self._by_family[ipv6].addresses else self
 
 
 _NOT_ASKED = Lookup(set(), [], FailureKind.LOOKUP_FAILED)

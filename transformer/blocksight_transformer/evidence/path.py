@@ -71,10 +71,15 @@ class Hop(msgspec.Struct, gc=False):
 
     @property
     def usable_lookup(self) -> Lookup | None:
-        """Censors often forge the IPv4 answer alone. A true IPv6 one is no help if it cannot be reached."""
-        if self.lookup is None or any(":" in (each.ip or "") and not each.failure for each in self.connects):
+        """Censors often forge one family's answer alone. The other is no help if it cannot be reached."""
+        if self.lookup is None or any(_is_ipv6(each) and not each.failure for each in self.connects):
             return self.lookup
-        return self.lookup.over_ipv4()
+        # A forged private address has no route either, so it does not show that the device lacks IPv4.
+        ipv4 = self.lookup.of_family(ipv6=False)
+        native = self.connects and all(_is_ipv6(each) and not _is_translated(each) for each in self.connects)
+        return (
+            self.lookup.of_family(ipv6=True) if native and not any(map(is_private, ipv4.addresses)) else ipv4
+        )
 
     @property
     def tried(self) -> set[str]:
@@ -190,13 +195,16 @@ def _without_missing_family(connects: Sequence[Connect]) -> list[Connect]:
     if not over_ipv6:
         return kept
     # A censor can make a host unreachable too. But a network that translates addresses has no IPv4.
-    translated = any(plain_address(each.ip or "") != each.ip for each in over_ipv6)
-    excuses = _NO_ROUTE if translated else (FailureKind.OFFLINE,)
+    excuses = _NO_ROUTE if any(map(_is_translated, over_ipv6)) else (FailureKind.OFFLINE,)
     return [each for each in kept if not _failed_with(each, excuses)]
 
 
 def _is_ipv6(connect: Connect) -> bool:
     return ":" in (connect.ip or "")
+
+
+def _is_translated(connect: Connect) -> bool:
+    return plain_address(connect.ip or "") != connect.ip
 
 
 def _failed_with(entry: Operation, kinds: Sequence[FailureKind]) -> bool:

@@ -36,7 +36,7 @@ def check_answer(visit: Visit, country: str | None, page_model: PageModel | None
     if last.status and not last.redirects and not last.verified:
         # A box that injects a page often resets the connection right after it.
         page = check_page(hops, control, dns.mismatch > 0, country, fingerprints, page_model)
-        return page if page.rule.verdict == "blocked" or page.rule == pages.PORTAL else None
+        return page if page.rule.verdict == "blocked" or page.rule is pages.PORTAL else None
     if last.stop and last.stop.failure not in PROBES_OWN and _led_away(hops, control):
         return _injected(last)
     return None
