@@ -51,7 +51,9 @@ def country():
             for site, fate in fates.items():
                 app = {"input": None, "test_name": "telegram"} if site == "Telegram" else {}
                 fate = "tcp.timeout" if failing else fate
-                rows.append(row(site, day, fate, network, report_id=f"{network}-{number}", **app))
+                rows.append(
+                    row(site, day, fate, network, report_id=f"20240301T000000Z_{network}-{number}", **app)
+                )
     retries = [row("retried", 5.99 + each / 20_000, "tls.reset", report_id="eager") for each in range(300)]
     return sorted(rows + retries, key=lambda each: each.measurement_start_time)
 
@@ -100,7 +102,7 @@ def test_a_national_block_is_dated_and_found_within_hours(found):
     assert national.ended < national.end_detected_at < at(8)
     evidence = national.evidence
     assert evidence.last_clean.time < evidence.first_blocked.time == national.began
-    assert evidence.first_blocked.link.startswith("https://explorer.ooni.org/measurement/AS")
+    assert evidence.first_blocked.link.startswith("https://explorer.ooni.org/measurement/2024")
     assert evidence.blocked > 5 * evidence.ok > 0
 
 

@@ -1,7 +1,7 @@
 """Asks an open database for rows, counts and the measurements behind them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import duckdb
@@ -9,6 +9,7 @@ import pyarrow
 
 from blocksight.analysis.database.corrections import Corrections
 from blocksight.analysis.database.counts import COUNTS_SQL, Counts
+from blocksight.analysis.database.partitions import Skipped
 from blocksight.analysis.ooni import explorer_link
 from blocksight.core.files.sources import Source
 from blocksight.core.selection import Selection
@@ -36,6 +37,8 @@ class Database:
     corrections: Corrections
     cautions: list[str]
     """What loading left out or had to decide, in sentences for the user."""
+    skipped: Skipped = field(default_factory=Skipped)
+    """The parts of a dataset that were not read, since they are of other countries."""
 
     def rows(self, query: str, parameters: object = None) -> list[tuple[Any, ...]]:
         return self.connection.execute(query, parameters).fetchall()

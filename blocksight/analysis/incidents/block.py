@@ -25,6 +25,7 @@ _QUORUM, _LATE_QUORUM, _LATE = 2 / 3, 1 / 3, 7 * DAY
 _EXTRA_ODDS = 500
 _LEAST_REACH, _MOST_REACH = 0.65, 0.85
 _FEWEST_CLEAN_PROBES = 2
+_TRICKLE_VOTES, _TRICKLE_SHARE = 30, 0.5
 
 
 class Mark(NamedTuple):
@@ -134,6 +135,7 @@ class Block(msgspec.Struct):
     parts: dict[str, Part]
     wave: str | None = None
     last_vote: int = 0
+    votes: int = 0
     ended: int | None = None
     """When the end was found."""
     tail: list[Vote] = []
@@ -152,11 +154,11 @@ class Block(msgspec.Struct):
         for vote in votes:
             if vote.failed and vote.time >= self.start and vote.mechanism == mechanism:
                 self.parts[vote.network].raised_the_alarm = True
-        self.tail = votes
+        self.tail, self.votes = votes, len(votes)
         self._goes_on(len(votes))
 
     def add(self, vote: Vote) -> None:
-        self.last_vote = vote.time
+        self.last_vote, self.votes = vote.time, self.votes + 1
         part = self.parts[vote.network]
         if not self.tail and not vote.failed and part.tally is None:
             part.add(vote)
@@ -189,7 +191,8 @@ class Block(msgspec.Struct):
         if holdout := self._last_holdout():
             self._goes_on(holdout)
             return False
-        if self.clean * self._log_odds_of_a_load() < log(odds * _EXTRA_ODDS) or self._may_be_daily(now):
+        is_likely = self.clean * self._log_odds_of_a_load() >= log(odds * _EXTRA_ODDS)
+        if not is_likely or self._may_be_daily(now) or self._is_a_trickle(now):
             return False
         quorum = _QUORUM if now - self.clean_since < _LATE else _LATE_QUORUM
         probes = {vote.probe for vote in self.tail if vote.finding == OK and self.parts[vote.network].say}
@@ -221,6 +224,11 @@ class Block(msgspec.Struct):
         """A block of some hours is not over until the site has loaded in the same hours of the next day."""
         loads = (v.weight for v in self.tail if v.time >= self.start + DAY and self.parts[v.network].say)
         return now < self.last_blocked + DAY and sum(loads) < _CLEAR_LEAD
+
+    def _is_a_trickle(self, now: int) -> bool:
+        """A few rows, far slower than those before them, may only come from clocks that are ahead."""
+        pace = (self.votes - len(self.tail)) / max(self.last_blocked - self.start, HOUR)
+        return len(self.tail) < min(_TRICKLE_VOTES, _TRICKLE_SHARE * pace * (now - self.last_blocked))
 
     def _log_odds_of_a_load(self) -> float:
         """A clean vote says less where the block always let many probes through."""

@@ -30,6 +30,7 @@ _FAMILIAR_SHARE, _FAMILIAR_HOURS, _STRANGERS_WEIGHT = 1 / 8, 3, 0.5
 _CROWD = 3
 # Networks act on an order within hours of each other.
 _ROLLOUT = 6 * HOUR
+_RECENT_VOTES = 24
 _SILENCES = frozenset(each.value for each in Mechanism if each.is_silence)
 _ALL_NETWORKS = ""
 
@@ -65,7 +66,7 @@ class Country(msgspec.Struct):
     impostors: dict[int, dict[int, int]] = {}
     """When each probe last met each."""
     heard: set[int] = msgspec.field(default_factory=set)
-    voted: set[tuple[str, int, bool]] = msgspec.field(default_factory=set)
+    voted: dict[tuple[str, int], int] = {}
     """These two hold this hour alone."""
 
     def add(self, vote: Vote, odds: float) -> None:
@@ -84,12 +85,12 @@ class Country(msgspec.Struct):
             self._sweep(vote, run, site, odds)
         if failed and not self._counts(vote, site, series):
             return
-        if (ballot := (vote.site, vote.probe, failed)) in self.voted:
-            vote.weight = 0.0
-        self.voted.add(ballot)
+        ballot = vote.site, vote.probe
+        turn = self.voted[ballot] = self.voted.get(ballot, 0) + 1
+        vote.weight = (1 if vote.familiar else _STRANGERS_WEIGHT) / turn
         if site.block:
             self._follow(vote, site, series, site.block, odds)
-        elif vote.weight:
+        else:
             self._watch(vote, site, series, run, odds)
 
     def close_hour(self, start: int) -> None:
@@ -138,15 +139,15 @@ class Country(msgspec.Struct):
         if everywhere.seen and not series.just_failed and not everywhere.just_failed:
             run.tried += 1
             run.timed_out += vote.failed and vote.mechanism in _SILENCES
-        if vote.failed:
-            vote.weight *= _novelty(vote, series.trail) * (1 if vote.familiar else _STRANGERS_WEIGHT)
+        if series.trail:
+            vote.weight *= _novelty(vote, series.trail)
             if not vote.weight:
                 return
-            if vote.mechanism in _SILENCES:
-                # Beyond what chance would give a healthy run.
-                vote.congestion = max(run.timed_out - 1 - sqrt(run.timed_out), 0) / (run.tried + 1)
-                if is_swept(vote) and self.sweeps.get(_ALL_NETWORKS, Sweep()).lead < _CROWD:
-                    vote.congestion = vote.run_failures / (vote.run_failures + vote.run_loads)
+        if vote.failed and vote.mechanism in _SILENCES:
+            # Beyond what chance would give a healthy run.
+            vote.congestion = max(run.timed_out - 1 - sqrt(run.timed_out), 0) / (run.tried + 1)
+            if is_swept(vote) and self.sweeps.get(_ALL_NETWORKS, Sweep()).lead < _CROWD:
+                vote.congestion = vote.run_failures / (vote.run_failures + vote.run_loads)
         everywhere.add(vote)
         series.add(vote)
         if vote.failed and len(everywhere.trail) + len(series.trail) > 2:
@@ -210,12 +211,9 @@ class Country(msgspec.Struct):
 
     def _ends(self, block: Block, vote: Vote, odds: float) -> bool:
         if vote.failed:
-            vote.weight *= _novelty(vote, block.tail[-24:]) * (1 if vote.familiar else _STRANGERS_WEIGHT)
-        elif self.volume.country.deficit and self.volume.is_thin(vote.time):
-            # The few probes that still report do not speak for the rest, and may only have wrong clocks.
-            vote.weight = 0.0
+            vote.weight *= _novelty(vote, [each for each in block.tail[-_RECENT_VOTES:] if each.failed])
         block.add(vote)
-        if vote.finding == OK and vote.weight and block.is_over(vote.time, odds):
+        if vote.finding == OK and block.is_over(vote.time, odds):
             block.ended = vote.time
         return block.ended is not None
 
@@ -223,8 +221,8 @@ class Country(msgspec.Struct):
         swept, keys = is_swept(vote), (_ALL_NETWORKS, vote.network)
         if not run.has_voted and is_whole_run(vote) and vote.failed == swept:
             run.has_voted = True
-            if (ballot := (EVERY_SITE, vote.probe, swept)) not in self.voted:
-                self.voted.add(ballot)
+            if not vote.is_device or (EVERY_SITE, vote.probe) not in self.voted:
+                self.voted[EVERY_SITE, vote.probe] = 1
                 self._count_run(replace(vote, failures=vote.run_failures, loads=vote.run_loads), odds)
         if not swept:
             return
@@ -272,11 +270,11 @@ class Country(msgspec.Struct):
 
 
 def _novelty(vote: Vote, earlier: list[Vote]) -> float:
-    """A run has one say a day, and a probe's second failure counts half, its third a third."""
-    own = [each for each in earlier if each.failed and (each.probe == vote.probe or each.run == vote.run)]
-    if any(each.run == vote.run and vote.time - each.time < DAY for each in own):
+    """A run has one say a day. A device's second vote in a day counts half, and its third a third."""
+    own = [each for each in earlier if vote.time - each.time < DAY]
+    if any(each.run == vote.run for each in own):
         return 0.0
-    return 1 / (1 + len(own))
+    return 1 / (1 + sum(vote.is_device and each.probe == vote.probe for each in own))
 
 
 def _is_shared(votes: list[Vote], mechanism: str) -> bool:

@@ -3,9 +3,10 @@
 import msgspec
 
 from blocksight.analysis.database import Database
+from blocksight.analysis.database.partitions import Skipped
 from blocksight.analysis.incidents.country import Country
 from blocksight.analysis.incidents.outage import SOME_SURPRISE
-from blocksight.analysis.incidents.votes import DAY, HOUR, read_votes
+from blocksight.analysis.incidents.votes import DAY, HOUR, moment, read_votes
 
 END_OF_TIME = 2**35
 
@@ -56,7 +57,7 @@ class Detector(msgspec.Struct):
         for vote in read_votes(database, since, until):
             if vote.time >= self.hour + HOUR:
                 self._extend_reach(times)
-                self.advance(vote.time, present)
+                self.advance(vote.time, present, database.skipped)
             if vote.country not in times:
                 times[vote.country] = []
                 self.countries.setdefault(vote.country, Country(vote.country))
@@ -64,7 +65,7 @@ class Detector(msgspec.Struct):
             self.countries[vote.country].add(vote, self.odds)
         self._extend_reach(times)
 
-    def advance(self, now: int, present: int) -> None:
+    def advance(self, now: int, present: int, skipped: Skipped | None = None) -> None:
         """Close the hours that were over by `now`."""
         watched = present and present - self.hour <= _LONGEST_SHUTDOWN
         if not self.countries or (now - self.hour > _MISSING_FILES and not watched):
@@ -76,7 +77,7 @@ class Detector(msgspec.Struct):
             for country in self.countries.values():
                 country.close_hour(self.hour)
             self.hour += HOUR
-            self._look_for_outages(self.hour)
+            self._look_for_outages(self.hour, skipped or Skipped())
 
     def forget_the_past(self) -> None:
         """Drop what is over, once it has been told."""
@@ -90,7 +91,7 @@ class Detector(msgspec.Struct):
             self.reach.setdefault(code, Reach()).add(own)
         times.clear()
 
-    def _look_for_outages(self, now: int) -> None:
+    def _look_for_outages(self, now: int, skipped: Skipped) -> None:
         volumes = [country.volume for code, country in self.countries.items() if code != "ZZ"]
         sizeable = [
             each for each in volumes if each.country.level >= _SIZEABLE_LEVEL and not each.country.is_dark
@@ -99,7 +100,7 @@ class Detector(msgspec.Struct):
         if self.silences and self.silences[-1][1] is None:
             for volume in volumes:
                 volume.excuse()
-            if last_usual >= now - HOUR:
+            if last_usual >= now - HOUR or skipped.heard(moment(now - HOUR), moment(now - 1)):
                 self.silences[-1] = self.silences[-1][0], now - HOUR
             return
         for volume in volumes:
@@ -108,9 +109,15 @@ class Detector(msgspec.Struct):
             others = [each for each in sizeable if each is not volume]
             since = max(place.deficit.since for place in dark if place.deficit)
             # Others must have reported in the later half of the silence, or it may be OONI's or ours.
+            middle = (since + now) // 2
             witnesses = others if dark[0] is volume.country else [*others, volume]
-            if not others or any(each.last_usual + HOUR > (since + now) / 2 for each in witnesses):
+            was_busy = all(skipped.heard(*[moment(since - back * HOUR)] * 2) for back in range(1, 4))
+            if (
+                not (others or was_busy)
+                or any(each.last_usual + HOUR > middle for each in witnesses)
+                or skipped.heard(moment(middle), moment(now - 1))
+            ):
                 volume.declare(dark, now)
-            elif sum(each.country.surprise(now) for each in others) >= SOME_SURPRISE:
+            elif was_busy or sum(each.country.surprise(now) for each in others) >= SOME_SURPRISE:
                 self.silences.append((last_usual + HOUR, None))
                 return

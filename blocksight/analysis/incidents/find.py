@@ -47,7 +47,9 @@ def detect(database: Database, sensitivity: float = DEFAULT_SENSITIVITY) -> Find
     """
     detector = Detector(odds_for(sensitivity))
     detector.read(database)
-    found = findings(detector, partial(_look_up, database))
+    if newest := database.skipped.newest():
+        detector.advance(int(newest.timestamp()), 0, database.skipped)
+    found = findings(detector, partial(_look_up, database), detector.hour if newest else None)
     _register_spans(database, found.incidents)
     database.connection.execute(f"""
         UPDATE measurements SET outcome = verdict WHERE id IN (

@@ -145,6 +145,8 @@ def is_corroborated(trail: list[Vote]) -> bool:
     by_probe: dict[int, float] = defaultdict(float)
     for vote in failures:
         by_probe[vote.probe] += vote.weight * vote.familiar
+        if not vote.is_device:  # These may all be one person's tries.
+            by_probe[vote.probe] = min(by_probe[vote.probe], 1)
     others = sum(by_probe.values()) - max(by_probe.values())
     return others >= _LEAST_CORROBORATION and failures[-1].time - failures[0].time >= _SHORTEST_BLOCK
 

@@ -10,7 +10,7 @@ from blocksight.analysis.incidents.votes import DAY, HOUR, Vote
 
 # Every place is tested every hour, so an outage needs far longer odds than a block.
 _EXTRA_SURPRISE = 7.0
-# Enough to show that a place is still dark, or too thin for its votes to end a block.
+# Enough to show that a place is still dark.
 SOME_SURPRISE = 4.0
 # Where devices cannot be told apart, a small network's reports may all come from one.
 _LARGE_SHARE = 0.2
@@ -82,9 +82,6 @@ class Volume(msgspec.Struct):
         """The silence so far was not this country's."""
         for place in (self.country, *self.networks.values()):
             place.deficit = None
-
-    def is_thin(self, now: int) -> bool:
-        return self.country.is_dark or self.country.surprise(now) >= SOME_SURPRISE
 
     def dark_places(self, now: int, odds: float) -> list[Place]:
         """The country, or those of its networks, that have just been found dark."""

@@ -24,11 +24,13 @@ WITH tries AS (
         min(failure) FILTER (has_failed) AS failure,
         min(extent) FILTER (has_failed) AS extent,
         min(impostor) AS impostor,
-        bool_or(outcome = 'connection_failing') AS set_aside
+        bool_or(outcome = 'connection_failing') AS set_aside,
+        -- A label says that a site is not censored, which does not make it one that an allow-list lets through.
+        bool_or(labelled) AND finding = 0 AS is_excused
     FROM tries GROUP BY country, site, network, outing, slot // 6
 )
 SELECT second, country::VARCHAR, site::VARCHAR, network::VARCHAR, outing, probe, is_device, finding,
     failures, loads, coalesce(mechanism::VARCHAR, failure::VARCHAR, ''), coalesce(extent::VARCHAR = 'partial', false),
-    impostor, set_aside, coalesce(sites, 1), coalesce(loaded, 0), coalesce(failed, 0)
+    impostor, set_aside, if(is_excused, 1, coalesce(sites, 1)), coalesce(loaded, 0), coalesce(failed, 0)
 FROM visits LEFT JOIN run_slots ON run_slots.run = outing AND run_slots.slot = second // 600
 ORDER BY second, country, network, site, finding, outing

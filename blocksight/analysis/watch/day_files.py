@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
 
 import duckdb
 import msgspec
@@ -63,9 +64,7 @@ class DayFiles:
     def files(self) -> list[DayFile]:
         """In the order of time. Other files, such as an earlier release's, are taken in first."""
         unsorted = [path for path in sorted(self._folder.glob("*.parquet")) if not self._index(path)]
-        for place, path in enumerate(unsorted):
-            if not path.name.endswith(".unsorted.parquet"):
-                unsorted[place] = path.rename(path.with_suffix(".unsorted.parquet"))
+        unsorted = [path.rename(path.with_name(f"unsorted-{uuid4().hex}.parquet")) for path in unsorted]
         self._known = {path: each for path, each in self._known.items() if path.exists()}
         for path in unsorted:
             with _opened(path) as file:
