@@ -20,6 +20,8 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     """The features do not show this row's evidence, so a rule whose decider is `EITHER` decides."""
     sender_unknown: bool = False
     """Nothing shows that the site sent the answer, so a rule's `ok` falls to `unknown`."""
+    may_be_notice: bool = False
+    """A censor may have sent the page, so history can settle the row."""
     extent: Extent = "full"
     address: str | None = None
     certificate_issuer: str | None = None

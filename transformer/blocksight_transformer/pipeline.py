@@ -1,7 +1,7 @@
 """read → evidence → features → score → verdict: the one path for every transport, and for training."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +27,7 @@ from blocksight_transformer.history import History, HistoryError
 from blocksight_transformer.history.features import is_unsettled
 from blocksight_transformer.observation import Observation, Row
 from blocksight_transformer.pages.model import PageModel, page_model_version
+from blocksight_transformer.rules import pages
 from blocksight_transformer.verdict import Decision, decide
 
 logger = logging.getLogger(__name__)
@@ -57,12 +58,6 @@ class Batch:
         features[list(map(_sets_history_aside, self.rows, site_rates)), _RATE_COLUMNS] = np.nan
         return to_tensors(features)
 
-    def score(self, run: Callable[[Tensors], Scores]) -> Scores:
-        return run(self.tensors)
-
-    async def score_async(self, run: Callable[[Tensors], Awaitable[Scores]]) -> Scores:
-        return await run(self.tensors)
-
 
 @dataclass(frozen=True)
 class Classified:
@@ -87,7 +82,7 @@ class Pipeline:
 
     def classify(self, documents: Iterable[Document], runner: Runner) -> list[Result]:
         batch = self.featurize(self.examine(documents))
-        return self.conclude(batch, batch.score(runner.run)).results if batch.rows else []
+        return self.conclude(batch, runner.run(batch.tensors)).results if batch.rows else []
 
     def examine(self, documents: Iterable[Document], describe: bool = False) -> list[Row]:
         """The costly stage. It has no side effect, so it can run in any process."""
@@ -177,7 +172,7 @@ def _with_precedents(history: History, rows: Sequence[Row], features: FeatureMat
         if precedent:
             # The month's rate would drown a block that is a week old.
             features[position, _SITE_RATE_COLUMN] = precedent.share
-            finding = replace(row.finding, settled=False)
+            finding = replace(row.finding, rule=pages.SUSPECT) if row.finding.may_be_notice else row.finding
             heeded[position] = replace(row, finding=finding, precedent=precedent.words)
     return heeded
 

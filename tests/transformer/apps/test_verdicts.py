@@ -94,7 +94,7 @@ def test_a_simulated_situation_gets_its_verdict_and_mechanism(test, name):
     simulated = simulate_app(test, name)
     pipeline = Pipeline()
     batch = pipeline.featurize(pipeline.examine([simulated.document], describe=True))
-    classified = pipeline.conclude(batch, batch.score(RUNNER.run))
+    classified = pipeline.conclude(batch, RUNNER.run(batch.tensors))
     [result] = classified.results
 
     expected = "blocked" if simulated.censored else "unknown" if name in LEFT_OPEN else "ok"

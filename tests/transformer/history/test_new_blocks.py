@@ -10,7 +10,7 @@ from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_transformer.explain.explanation import explain_row
 from blocksight_transformer.history import open_history
 from blocksight_transformer.pipeline import Pipeline
-from support.measurements import connect, fetch, handshake, measurement, query
+from support.measurements import ARTICLE, connect, fetch, handshake, measurement, query
 
 RELEASED_MODEL = Path(__file__).parents[2] / "released" / "model.onnx"
 HOST, HTTP, TIMEOUT = "harbour.example", "http://harbour.example/", "generic_timeout_error"
@@ -31,8 +31,7 @@ UNSETTLED = {
     },
     "http.blockpage": {
         "url": HTTP,
-        "path": [fetch(HTTP, body="<title>Site blocked</title>" + "<a href=/>Offers</a>" * 50)],
-        **NO_CONTROL,
+        "path": [fetch(HTTP, 403, "<h1>403 Forbidden</h1>")],
     },
 }
 
@@ -110,6 +109,13 @@ def test_history_cannot_confirm_itself(mechanism):
     keys = UNSETTLED[mechanism]
     assert after(rows(MONTH, keys), keys).verdict == "unknown"
     assert after(rows(range(1, 8), RESET) + rows(range(8, 40), keys), keys, day=40).verdict == "unknown"
+
+
+def test_a_page_that_may_be_a_notice_is_settled_and_the_sites_own_is_not():
+    doubtful = "<title>Site blocked</title>" + "<a href=/>Offers</a>" * 50
+    past = rows(WEEK, RESET)
+    for body, verdict in ((doubtful, "blocked"), (ARTICLE, "unknown")):
+        assert after(past, {"url": HTTP, "path": [fetch(HTTP, body=body)], **NO_CONTROL}).verdict == verdict
 
 
 PASTS = {

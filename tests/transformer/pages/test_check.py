@@ -9,6 +9,8 @@ import pytest
 from blocksight.core.schema import EVIDENCE_FEATURES
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_transformer.examination import examine
+from blocksight_transformer.pages import reading
+from blocksight_transformer.pages.markup import read_markup
 from blocksight_transformer.pipeline import Pipeline
 from support.measurements import (
     ARTICLE,
@@ -148,3 +150,88 @@ def test_the_released_model_still_reads_the_similarity():
     released = OnnxRunner(Path(__file__).parents[2] / "released" / "model.onnx")
     results = Pipeline().classify([*NOTICES.values(), served(ESSAY), served(ARTICLE)], released)
     assert [result.verdict for result in results] == ["blocked"] * len(NOTICES) + ["ok", "ok"]
+
+
+STUBS = {
+    "a default page": "<html><body><p>It works!</p></body></html>",
+    "a word": "<p>Clockwork</p>",
+    "an empty page": "<html><body></body></html>",
+    "a parking frame": '<frameset><frame src="http://www.searchtrove.example/?dn=harbour.example"></frameset>',
+    "a move to a new name": '<meta http-equiv="refresh" content="0;url=https://www.quayside.example/">',
+    "a firewall's frame": '<iframe src="/_Shield_Resource?incident_id=77"></iframe>',
+    "a firewall's refusal": "<title>Request Rejected</title><p>Rejected. Your support ID is 90817263544</p>",
+}
+
+
+@pytest.mark.parametrize("case", STUBS)
+def test_neither_missing_headers_nor_a_redirect_make_a_notice(case):
+    unsigned, target = {"Content-Type": "text/html"}, "http://carrier.example/"
+    injected = [fetch(HTTP, 302, "", {"Location": target}), fetch(target, body=STUBS[case], headers=unsigned)]
+    arrivals = (served(STUBS[case], headers=unsigned), sent_away(STUBS[case]), measurement(HTTP, injected))
+    assert [rule_of(arrival)[1] for arrival in arrivals] == ["unknown"] * 3
+
+
+CDNS = {
+    "Fastly": {"Via": "1.1 varnish", "X-Served-By": "cache-ams1", "X-Cache": "MISS", "Fastly-Restarts": "1"},
+    "Akamai": {"Server": "AkamaiGHost", "X-Akamai-Transformed": "9", "Akamai-GRN": "0.1"},
+    "CloudFront": {"Via": "1.1 a.cloudfront.net", "X-Amz-Cf-Id": "a", "X-Amz-Cf-Pop": "FRA2"},
+    "one that nobody lists": {"X-Quay-Cache": "MISS", "X-Quay-Request": "7"},
+}
+
+
+@pytest.mark.parametrize("url", [HTTP, HTTPS])
+@pytest.mark.parametrize("name", CDNS)
+def test_a_plain_notice_is_found_behind_any_cdn(name, url):
+    headers = SIGNED | CDNS[name]
+    document = served(NOTICE, headers=headers, url=url, control=control(headers=headers))
+    assert rule_of(document) == ("page.notice", "blocked")
+
+
+@pytest.mark.parametrize("status", [200, 403, 451])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "United States law bars us from serving visitors in Iran, Syria and Cuba, so access is blocked.",
+        "Access is prohibited from your country under export regulations and economic sanctions.",
+        "As required by OFAC, this website is restricted in embargoed regions.",
+    ],
+)
+def test_a_sites_own_sanctions_page_is_no_notice(words, status):
+    document = served(
+        f"<title>Denied</title><p>{words}</p>", status, CDN, HTTPS, control=control(headers=CDN)
+    )
+    assert rule_of(document)[1] != "blocked"
+
+
+def template_of(body):
+    return examine(served(body)).finding.page_template
+
+
+def test_pages_of_one_template_share_its_hash():
+    page = (
+        "<title>Blocked: {0}</title><p>Access to {0} has been blocked by court order since {1}.</p>"
+        "<p>Your address is {2}, and your ticket {3}</p><b>Category:</b><i>{4}</i>"
+    )
+    fillings = [
+        ("harbour.example", "Mon, 6 May 2024 10:00 UTC", "192.0.2.7", "A-77f3", "News and Media"),
+        ("http://www.b.example/x?y", "3 de marzo de 2026", "2001:db8::ff", "9", "Gambling"),
+    ]
+    first, second = (template_of(page.format(*filling)) for filling in fillings)
+    assert first == second != template_of(page.replace("court order", "the ministry").format(*fillings[0]))
+    frames = {template_of(f'<iframe src="http://10.7.7.7/stop?site={site}"></iframe>') for site in "ab"}
+    assert len(frames) == 1 and not frames & {None, first}
+
+
+def test_users_fingerprints_can_rely_on_the_hash():
+    assert template_of("<p>This site is blocked by court order.</p>") == "tb82d439e3d05"
+
+
+def test_a_page_is_read_once_and_memory_is_bounded(monkeypatch):
+    parsed = []
+    monkeypatch.setattr(reading, "read_markup", lambda html: parsed.append(html) or read_markup(html))
+    monkeypatch.setattr(reading, "MOST_REMEMBERED", 3)
+    monkeypatch.setattr(reading, "_remembered", {})
+    for number in (0, 0, 1, 0, *range(2, 9)):
+        examine(served(f"<p>Page {number}</p>"))
+        assert len(reading._remembered) <= 3
+    assert len(parsed) == 9

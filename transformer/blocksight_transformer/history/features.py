@@ -16,7 +16,6 @@ from blocksight.core.times import measurement_time
 from blocksight_transformer.history.precedent import Precedent, SiteDay, find_precedent
 from blocksight_transformer.history.store import HASH_BITS, RowCount, Store, Window
 from blocksight_transformer.observation import Finding, Observation
-from blocksight_transformer.rules import Decider
 
 NETWORK_DAYS, COUNTRY_DAYS, DOMAIN_DAYS = 30, 7, 30
 MIN_COUNTRY_ROWS, MIN_DOMAIN_ROWS = 20, 3
@@ -32,10 +31,9 @@ _LOCAL_MASK = (1 << HASH_BITS - 8) - 1
 
 
 def is_unsettled(finding: Finding) -> bool:
-    """Whether something failed that one row cannot call a block, and history may."""
-    return (
-        finding.verdict == "unknown" and finding.rule.decider is not Decider.RULE and bool(finding.mechanism)
-    )
+    """Whether the row shows something that it cannot call a block by itself, and history may."""
+    failed = finding.verdict == "unknown" and finding.probability is None and bool(finding.mechanism)
+    return failed or finding.may_be_notice
 
 
 class History:

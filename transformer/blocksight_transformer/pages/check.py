@@ -50,7 +50,8 @@ class PageCheck(NamedTuple):
     close_call: bool = False
     """The page model is unsure. The 12 features do not show that, so the rule decides."""
     sender_unknown: bool = False
-    """As in `Finding`, like the next two."""
+    """As in `Finding`, like the next three."""
+    may_be_notice: bool = False
     fingerprint: str | None = None
     template: str | None = None
 
@@ -121,7 +122,7 @@ def _check_by_kind(page: Page, reading: Reading, control: ControlView | None, go
         return PageCheck(score, pages.PORTAL, words)
     if notice >= DOUBT_FROM:
         words = f"{got}, a page that may or may not be a block notice"
-        return PageCheck(_DOUBTFUL_SCORE, pages.UNPROVEN, words, close_call=True)
+        return PageCheck(_DOUBTFUL_SCORE, pages.UNPROVEN, words, may_be_notice=True)
 
     # On the site's own servers, a sign-in page is the site's.
     kind = PageKind.CONTENT if kind is PageKind.PORTAL else kind
@@ -133,6 +134,9 @@ def _check_by_kind(page: Page, reading: Reading, control: ControlView | None, go
     if fails_alike or (has_control and page.at_the_site and _only_sites_serve(page, reading, kind)):
         return PageCheck(score, _RULES[kind], words)
     words += ", but nothing shows that the site sent it"
+    # A censor may pose as an error or a refusal, and a few unplaced words may say anything.
+    if page.for_people and not _only_sites_serve(page, reading, kind):
+        return PageCheck(_DOUBTFUL_SCORE, _RULES[kind], words, sender_unknown=True, may_be_notice=True)
     return PageCheck(score, _RULES[kind], words, sender_unknown=True)
 
 
@@ -174,7 +178,6 @@ def _needed_for_a_notice(page: Page, reading: Reading) -> float:
 
 
 def _only_sites_serve(page: Page, reading: Reading, kind: PageKind) -> bool:
-    """A censor may pose as an error or a refusal, and a few unplaced words may say anything."""
     if not page.for_people:
         return page.hop.status < 400
     if kind is PageKind.CONTENT:

@@ -13,6 +13,7 @@ from blocksight_transformer.pages.template import page_template
 MOST_REMEMBERED = 4096
 """About 1 KB each, in each process."""
 _FEW_WORDS_BYTES = 32
+_OUT_OF_THE_QUESTION = 0.02
 _REFERENCE = re.compile(r"\d[\d-]{7}")
 
 
@@ -37,7 +38,7 @@ _remembered: dict[bytes, Reading] = {}
 
 
 def read_page(page: Page, model: PageModel) -> Reading:
-    digest = hashlib.blake2b(ascii((model.version, page.content_type, page.context)).encode(), digest_size=16)
+    digest = hashlib.sha256(ascii((model.version, page.content_type, page.context)).encode())
     digest.update(page.body.stored)
     key = digest.digest()
     if (reading := _remembered.get(key)) is None:
@@ -51,7 +52,8 @@ def read_page(page: Page, model: PageModel) -> Reading:
 def _read(page: Page, model: PageModel) -> Reading:
     markup, context = read_markup(page.body.text), page.context
     kinds = model.read(markup, context)
-    by_itself = kinds if context == context.plain else model.read(markup, context.plain)
+    is_plainly_a_site = markup.has_menu and kinds[PageKind.NOTICE] < _OUT_OF_THE_QUESTION
+    by_itself = kinds if is_plainly_a_site or context == context.plain else model.read(markup, context.plain)
     words = " ".join((markup.title.strip(), *markup.prose[:20]))
     leads = [parse_url(lead.strip()[:300]) for lead in (*markup.frames[:1], *markup.moves[:1])]
     hosts = [url.host for url in leads if url and not same_site(url.host, context.site)]

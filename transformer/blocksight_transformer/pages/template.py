@@ -18,7 +18,7 @@ _VARIABLE = re.compile(
     r"|june?|july?|aug(?:ust)?|sep(?:tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\W*$"
 )
 _DATE = re.compile(r"\b\d{1,2}\.? (?:[^\s\d]{1,12} ){1,3}\d{4}\b")
-_FIELD = re.compile(r"([^:\uff1a]*)[:\uff1a](?!//|\d)\s*(.*)")
+_FIELD = re.compile(r"(.*?)(?<![\d:])[:\uff1a](?!//|:)\s*(.*)")
 _LONGEST_VALUE = 5
 """In words. What follows a colon is a field's value, as in "Category: Gambling", unless it is a sentence."""
 
@@ -38,6 +38,8 @@ def _fixed_words(texts: list[str]) -> list[str]:
     words: list[str] = []
     after_a_label = False
     for text in "\n".join(texts[:100])[:_CHARACTERS_READ].splitlines():
+        if len(words) >= _WORDS_KEPT:
+            break
         field = _FIELD.match(text)
         is_value = after_a_label and not field and len(text.split()) <= _LONGEST_VALUE
         after_a_label = field is not None and not field[2]

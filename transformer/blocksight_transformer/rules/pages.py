@@ -69,10 +69,15 @@ NO_BODY = Rule(
 UNPROVEN = Rule(
     id="page.unproven",
     verdict="unknown",
-    mechanism=Mechanism.HTTP_BLOCKPAGE,
-    decider=Decider.EITHER,
     probability=0.25,
-    sentence="The page may or may not be a notice. The model decides if the site stands blocked.",
+    sentence="The page may or may not be a notice.",
+)
+SUSPECT = Rule(
+    id="page.suspect",
+    verdict="unknown",
+    mechanism=Mechanism.HTTP_BLOCKPAGE,
+    decider=Decider.MODEL,
+    sentence="A censor may have sent the page, and history shows the site as blocked there.",
 )
 PORTAL = Rule(
     id="page.portal",

@@ -30,7 +30,13 @@ def weigh_page(visit: Visit, page: PageCheck) -> Finding:
         for predicate in _PREDICATES:
             if finding := predicate(visit, page, reason):
                 return finding
-    return Finding(page.rule, reason, settled=page.close_call, sender_unknown=page.sender_unknown)
+    return Finding(
+        page.rule,
+        reason,
+        settled=page.close_call,
+        sender_unknown=page.sender_unknown,
+        may_be_notice=page.may_be_notice,
+    )
 
 
 def _block_page_at_a_false_address(visit: Visit, page: PageCheck, reason: str) -> Finding | None:
