@@ -46,7 +46,10 @@ SELECT
     if(verdict = 'ok' OR mechanism = 'http.blockpage', 200, 0)::BIGINT AS http_status,
     'simulated' AS model_version, NULL::VARCHAR AS fingerprints_version, 1::BIGINT AS format_version,
     'web_connectivity' AS test_name, 'Network ' || asn AS probe_network_name,
-    if(run % 4 = 0, 'AS15169', 'AS' || asn) AS resolver_asn
+    if(run % 4 = 0, 'AS15169', 'AS' || asn) AS resolver_asn,
+    'x' || md5(run::VARCHAR)[:16] AS run_id, 'x' || md5(asn || ' ' || run % 50)[:16] AS probe_key,
+    nullif(mechanism, '') AS failure, if(mechanism = 'dns.bogon', '10.10.34.' || asn % 3, NULL) AS address,
+    if(mechanism = 'http.blockpage', 't' || asn % 20, NULL) AS page_template
 FROM drawn
 """
 MAKE = f"""

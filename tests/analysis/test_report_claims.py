@@ -101,6 +101,13 @@ def test_measurements_that_stop_before_the_period_ends_are_missed(tmp_path):
     assert "No measurement shows blocking" not in text
 
 
+def test_a_wrong_clock_makes_no_dark_days():
+    stray = [
+        result("a.example", "ok", measurement_start_time=f"{year}-01-01 00:00:00") for year in (2015, 2025)
+    ]
+    assert blocksight.report([*watched(lambda *_: "ok", SITES[:1]), *stray])["dark_days"] == []
+
+
 def test_results_that_decide_little_are_no_good_news(tmp_path):
     _, text = told([result("a.example", verdict) for verdict in ("ok", "unknown", "unknown")], tmp_path)
     assert "cannot show that nothing was blocked" in text

@@ -128,10 +128,21 @@ def dark_days(database: Database, origins: Sequence[Origin]) -> list[DarkDays]:
     """A country's period runs to the last day that was asked for, so that a sudden end shows."""
     selection, found = database.selection, []
     archives = [each.archive for each in origins if each.archive]
+    # A few rows that lie weeks from all others have a wrong clock, and must not stretch the period.
     for country, days in database.rows("""
-        SELECT country, list(DISTINCT day) FROM context
-        WHERE day IS NOT NULL AND outcome != 'error' AND country IN (SELECT country FROM results)
-        GROUP BY country ORDER BY country
+        WITH days AS (
+            SELECT country, day, count(*) AS rows,
+                sum(rows) OVER (PARTITION BY country ORDER BY day) AS so_far,
+                sum(rows) OVER (PARTITION BY country) AS total
+            FROM context
+            WHERE day IS NOT NULL AND outcome != 'error' AND country IN (SELECT country FROM results)
+            GROUP BY country, day
+        )
+        SELECT country, list(day) FROM days JOIN (
+            SELECT country, min(day) - 14 AS earliest, max(day) + 14 AS latest FROM days
+            WHERE so_far > total / 50 AND so_far - rows < total - total / 50 GROUP BY country
+        ) USING (country)
+        WHERE day BETWEEN earliest AND latest GROUP BY country ORDER BY country
     """):
         asked = {each.until for each in archives if each.until and {country, "all"} & set(each.countries)}
         start = max(selection.since or date.min, min(days))

@@ -23,14 +23,7 @@ REPORT_FORMAT_VERSION = 1
 # A spreadsheet cuts a cell at 32,767 characters.
 _NAMES_IN_A_CELL = 100
 _STAMP_COLUMNS = ("model_version", "fingerprints_version", "format_version")
-_SPREAD_COLUMNS = (
-    "networks_blocked",
-    "networks_tested",
-    "days_blocked",
-    "days_tested",
-    "first_blocked",
-    "last_blocked",
-)
+_SPREAD_COLUMNS = ("networks_blocked", "networks_tested", "days_blocked", "days_tested")
 
 
 class ReportTable(NamedTuple):
@@ -57,7 +50,15 @@ def main_table(report: Report) -> ReportTable:
 
 
 def _findings_table(findings: Iterable[SiteFinding], stamps: tuple[object, ...]) -> ReportTable:
-    header = ["country", "site", "evidence", *COUNT_COLUMNS, *_SPREAD_COLUMNS]
+    header = [
+        "country",
+        "site",
+        "evidence",
+        *COUNT_COLUMNS,
+        *_SPREAD_COLUMNS,
+        "first_blocked",
+        "last_blocked",
+    ]
     header += ["mechanisms", "changes", "reason", "explorer_url", *_STAMP_COLUMNS]
     header += ["kind", "category", "networks", "labelled", "began", "ended", "extent", "unproven"]
     header += ["blocked_during", "ok_during", "share_during", "share_during_low", "share_during_high"]
@@ -68,6 +69,7 @@ def _findings_table(findings: Iterable[SiteFinding], stamps: tuple[object, ...])
             finding.evidence,
             *finding.counts.cells(),
             *(getattr(finding, name) for name in _SPREAD_COLUMNS),
+            *(finding.first_blocked, finding.last_blocked),
             "; ".join(f"{name} {rows}" for name, rows in finding.mechanisms.items()),
             "; ".join(f"{each.network} {each.kind} {each.after}/{each.by}" for each in finding.changes),
             finding.reasons[0].text,
@@ -92,17 +94,8 @@ def _during_cells(during: Counts | None) -> tuple[float | None, ...]:
 
 
 def _signatures_table(signatures: Iterable[Signature], stamps: tuple[object, ...]) -> ReportTable:
-    header = [
-        "country",
-        "kind",
-        "value",
-        "status",
-        "fingerprint",
-        "measurements",
-        "site_count",
-        "network_count",
-    ]
-    header += ["first_day", "last_day", "reason", "explorer_url", "sites", "networks"]
+    header = ["country", "kind", "value", "status", "fingerprint", "measurements", "site_count"]
+    header += ["network_count", "first_day", "last_day", "reason", "explorer_url", "sites", "networks"]
     rows = (
         (
             *(each.country, each.kind, each.value, each.status, each.fingerprint, each.measurements),
@@ -117,18 +110,8 @@ def _signatures_table(signatures: Iterable[Signature], stamps: tuple[object, ...
 
 
 def _comparison_table(comparison: DayComparison, stamps: tuple[object, ...]) -> ReportTable:
-    header = [
-        "country",
-        "site",
-        "kind",
-        "change",
-        "networks",
-        "blocked_throughout",
-        "mechanism",
-        "began",
-        "ended",
-    ]
-    header += ["blocked_before", "ok_before", "blocked_after", "ok_after", "explorer_url", "compared_day"]
+    header = ["country", "site", "kind", "change", "networks", "blocked_throughout", "mechanism", "began"]
+    header += ["ended", "blocked_before", "ok_before", "blocked_after", "ok_after", "explorer_url"]
     rows = (
         (
             *(each.country, each.site, each.kind, each.change),
@@ -139,7 +122,7 @@ def _comparison_table(comparison: DayComparison, stamps: tuple[object, ...]) -> 
         )
         for each in comparison.changes
     )
-    return ReportTable([*header, *_STAMP_COLUMNS], rows)
+    return ReportTable([*header, "compared_day", *_STAMP_COLUMNS], rows)
 
 
 def _latest_dates(finding: SiteFinding) -> tuple[object, ...]:

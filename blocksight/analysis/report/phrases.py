@@ -1,9 +1,8 @@
 """Words that the terminal, the Markdown report and the page share."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from blocksight.analysis.database import Counts
 from blocksight.analysis.report import signatures
@@ -11,11 +10,9 @@ from blocksight.analysis.report.compare import DayComparison, Shift, SiteChange
 from blocksight.analysis.report.contents import Report
 from blocksight.analysis.report.findings import Kind, SiteFinding
 from blocksight.analysis.report.grade import EVIDENCE
-from blocksight.analysis.report.groups import Group
 from blocksight.analysis.report.signatures import Signature
 from blocksight.core.wording import count_of
 
-KINDS: tuple[Kind, ...] = ("site", "app")
 NOTHING_BLOCKED = "No measurement shows blocking."
 NO_FINDING = "No site or app has a finding."
 TOO_LITTLE = (
@@ -29,7 +26,6 @@ QUALIFIERS = {
     "partial": "Some of an app's servers, or its web client, were blocked while others answered.",
     "inferred": "Most failures had no control or a failing resolver, but the same runs loaded other sites.",
 }
-SIGNATURE_COLUMNS = ("kind", "signature", "fingerprint", "blocked", "sites", "networks", "seen")
 
 
 def spaced(name: str) -> str:
@@ -53,11 +49,9 @@ def latest_period(finding: SiteFinding) -> str:
     if not finding.periods:
         return "with nearly every site" if finding.during else ""
     *earlier, latest = finding.periods
-    dates = {"began": latest.began, "ended": latest.ended}
-    words = ", ".join(f"{word} {moment:%Y-%m-%d}" for word, moment in dates.items() if moment)
-    return (words if latest.began else f"by {latest.first_blocked:%Y-%m-%d}, {words}".rstrip(", ")) + (
-        f" (+{len(earlier)} earlier)" if earlier else ""
-    )
+    start = f"began {latest.began:%F}" if latest.began else f"by {latest.first_blocked:%F}"
+    end = f", ended {latest.ended:%F}" if latest.ended else ""
+    return start + end + f" (+{len(earlier)} earlier)" * bool(earlier)
 
 
 def evidence(finding: SiteFinding) -> str:
@@ -83,16 +77,17 @@ def notes(report: Report) -> list[str]:
     return [GRADE_NOTE, f"{RATE_NOTE} {DURING_NOTE}", *(f"'{word}': {QUALIFIERS[word]}" for word in used)]
 
 
-def signature_cells(signature: Signature) -> list[str]:
+def signature_cells(signature: Signature) -> dict[str, str]:
     first, last = signature.first_day, signature.last_day
-    return [
-        signatures.KINDS[signature.kind],
-        signature.value,
-        f"known: {signature.fingerprint}" if signature.fingerprint else "new",
-        f"{signature.measurements:,}",
-        *(_few(names) for names in (signature.sites, signature.networks)),
-        str(first or "") if first == last else f"{first} to {last}",
-    ]
+    return {
+        "kind": signatures.KINDS[signature.kind],
+        "signature": signature.value,
+        "fingerprint": f"known: {signature.fingerprint}" if signature.fingerprint else "new",
+        "blocked": f"{signature.measurements:,}",
+        "sites": _few(signature.sites),
+        "networks": _few(signature.networks),
+        "seen": str(first or "") if first == last else f"{first} to {last}",
+    }
 
 
 def _few(names: Sequence[str]) -> str:
@@ -105,6 +100,8 @@ def signature_notes(report: Report) -> list[str]:
         "No signature to list. Results that an earlier release made name none.": not found.listed,
         signatures.RULE: True,
         f"Not listed: {count_of(found.left_out, 'other')}.": found.left_out,
+        "To use new ones, save them as CSV, check each example, delete the rows that you doubt, and give the "
+        "file to --fingerprints.": any(each.status == "new" for each in found.listed),
         "Some results were made without fingerprints, so a 'new' signature may be known.": (
             found.listed and "none" in report.overview.fingerprints
         ),
@@ -123,27 +120,9 @@ def unblocked_apps(report: Report) -> str:
     apps = [
         f"{each.app} in {each.country} ({each.counts.ok:,} of {each.counts.measurements:,} ok)"
         for each in report.overview.apps
-        if (each.country, each.app) not in flagged
+        if (each.country, each.app) not in flagged and not each.counts.blocked
     ]
     return f"Apps with no blocked result: {', '.join(apps)}." if apps else ""
-
-
-def group_cells(report: Report, group: Group) -> list[str]:
-    spellings: dict[str, Callable[[Any], str]] = dict.fromkeys(
-        ("network", "resolver"), report.overview.network
-    )
-    spellings["hour"] = minute
-    names = [
-        spellings.get(key, str)(value) if value else "(none)"
-        for key, value in zip(report.keys, group.values, strict=True)
-    ]
-    counts = group.counts
-    others = (f"{number:,}" for number in (counts.down, counts.unknown, counts.connection_failing))
-    return [*names, fraction(counts), interval(counts), *others]
-
-
-def groups_of(groups: Iterable[Group], kind: Kind) -> Iterable[Group]:
-    return (group for group in groups if (group.kind or "site") == kind)
 
 
 def change_dates(change: SiteChange | Shift) -> str:
@@ -165,13 +144,8 @@ def comparison_totals(report: Report, comparison: DayComparison) -> str:
         if comparison.compared
         else f"Nothing could be compared: no site has a decided result on both sides of {comparison.day}."
     )
-    gaps = f" {NOT_IN_COMPARISON}" * bool(report.countries_with_gaps())
-    return (
-        totals
-        + gaps
-        + "".join(
-            f" Not compared: {count_of(sites, 'finding')} with no decided result {side}."
-            for side, sites in untested.items()
-            if sites
-        )
-    )
+    sentences = [totals, *[NOT_IN_COMPARISON] * bool(report.countries_with_gaps())]
+    for side, sites in untested.items():
+        if sites:
+            sentences.append(f"Not compared: {count_of(sites, 'finding')} with no decided result {side}.")
+    return " ".join(sentences)

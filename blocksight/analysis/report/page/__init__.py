@@ -9,7 +9,7 @@ import msgspec
 from blocksight.analysis.report import phrases
 from blocksight.analysis.report.contents import Report
 from blocksight.analysis.report.export import REPORT_FORMAT_VERSION
-from blocksight.analysis.report.grade import EVIDENCE
+from blocksight.analysis.report.outline import outline
 from blocksight.analysis.report.page.assets import content_policy, joined, templates
 from blocksight.analysis.report.page.data import page_data
 
@@ -48,7 +48,7 @@ def render_page(report: Report) -> str:
         comparison=report.comparison,
         left_out=data.details_left_out,
         cautions=filter(None, [data.sites_left_out, *overview.cautions]),
-        findings=sorted(report.findings, key=lambda each: EVIDENCE.index(each.evidence)),
+        outline=outline(report),
         report=report,
         phrases=phrases,
         from_elsewhere=overview.counts.measurements - overview.counts.error - overview.from_ooni,

@@ -11,7 +11,7 @@ import idna
 
 from blocksight.analysis.database import Database
 from blocksight.analysis.incidents import wording
-from blocksight.analysis.report import grade, phrases
+from blocksight.analysis.report import phrases
 from blocksight.analysis.report.contents import Report
 from blocksight.analysis.report.export import REPORT_FORMAT_VERSION
 from blocksight.analysis.report.page import judgements
@@ -41,7 +41,7 @@ class PageData:
 
 def page_data(report: Report) -> PageData:
     database, overview = report.database, report.overview
-    _create_lists(report)
+    _create_lists(database)
     sites = database.rows("SELECT country, site, app, from_ooni FROM page_sites ORDER BY id")
     categories = [None if app else report.categories.of(country, site) for country, site, app, _ in sites]
     kinds = _kinds(database)
@@ -50,6 +50,7 @@ def page_data(report: Report) -> PageData:
     site_ids = {(country, site): number for number, (country, site, *_) in enumerate(sites)}
     blocks, links_left_out = judgements.blocks(report, site_ids)
     grades, mechanisms = judgements.grade_columns(database)
+    named = {*mechanisms, *(each["mechanism"] or "" for each in (*blocks, *kinds))}
     sites_left_out = _sites_left_out(database)
     lists = {
         "countries": _countries(report),
@@ -70,17 +71,7 @@ def page_data(report: Report) -> PageData:
         "has_every_site": not (sites_left_out or report.selection.domains),
         "urls": [None, *(printable(url) for (url,) in urls)],
         "kinds": kinds,
-        "mechanisms": {
-            name: meaning_of(name)
-            for name in sorted(
-                {
-                    *mechanisms,
-                    *(block["mechanism"] for block in blocks),
-                    *(kind["mechanism"] for kind in kinds),
-                }
-                - {None}
-            )
-        },
+        "mechanisms": {name: meaning_of(name) for name in sorted(named) if name},
         "grades": {"names": judgements.GRADES, "mechanisms": ["", *mechanisms]},
         "categories": {each.code: printable(each.description) for each in categories if each},
         "examples": shown_examples,
@@ -111,10 +102,7 @@ def page_data(report: Report) -> PageData:
     return PageData(lists, cell_columns(database) | grades, sites_left_out, details_left_out)
 
 
-def _create_lists(report: Report) -> None:
-    database = report.database
-    ranks = [(each.country, each.site, str(grade.EVIDENCE.index(each.evidence))) for each in report.findings]
-    database.register("page_grades", ("country", "site", "rank"), ranks)
+def _create_lists(database: Database) -> None:
     limits = {"most_measurements": MOST_MEASUREMENTS, "most_sites": MOST_SITES, "most_urls": MOST_URLS}
     for name, limit in limits.items():
         database.connection.execute(f"SET VARIABLE {name} = {limit}")

@@ -135,11 +135,10 @@ def signatures(report: Report) -> Record:
         {
             "country": printable(each.country),
             "scope": _key(scope),
-            "cells": [printable(cell) for cell in phrases.signature_cells(each)],
-            "is_new": each.status == "new",
+            **{name: printable(cell) for name, cell in phrases.signature_cells(each).items()},
             "reason": printable(each.reason),
             "link": each.link,
-            "fingerprint": as_fingerprint(each),
+            "saved": as_fingerprint(each),
         }
         for scope, own in report.signatures.by_scope.items()
         for each in own

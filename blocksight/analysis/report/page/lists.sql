@@ -7,14 +7,17 @@ SELECT country, site, url, count_if(verdict = 'blocked') AS blocked, count(*) AS
     min(test_name) FILTER (is_app) AS app, bool_or(from_ooni) AS from_ooni
 FROM page_results GROUP BY ALL;
 
--- Past the limits, the sites with the weakest evidence are left out. `page_grades` ranks the findings.
+-- Past the limits, the sites with the weakest evidence are left out.
 CREATE OR REPLACE TEMP TABLE page_sites AS
 WITH sites AS (
     SELECT country, site, min(app) AS app, bool_or(from_ooni) AS from_ooni, sum(measurements) AS measurements
     FROM page_url_counts GROUP BY ALL
 ), kept AS (
     SELECT sites.* FROM sites
-    LEFT JOIN page_grades ON page_grades.country = sites.country::VARCHAR AND page_grades.site = sites.site::VARCHAR
+    LEFT JOIN (
+        SELECT country, site, list_position(['repeated', 'sporadic', 'single'], evidence) AS rank
+        FROM grades WHERE network IS NULL AND mechanism IS NULL
+    ) USING (country, site)
     WINDOW ranked AS (ORDER BY app IS NULL, rank NULLS LAST, measurements DESC, sites.country, sites.site)
     QUALIFY row_number() OVER ranked <= getvariable('most_sites')
         AND sum(measurements) OVER ranked - measurements < getvariable('most_measurements')
