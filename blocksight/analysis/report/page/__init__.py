@@ -1,4 +1,7 @@
-"""The report as one HTML file that needs no network."""
+"""The report as one HTML file that needs no network.
+
+There is no build step. `python docs/report_picture.py` redraws the picture in the manual.
+"""
 
 import base64
 import zlib
