@@ -79,7 +79,12 @@ def outage(hours_ago=6, **fields):
 
 
 def allowlist(hours_ago=6, **fields):
-    own = {"id": "20250101-a11", "kind": "allowlist", "still_loads": ["bank.example", "state.example"]}
+    own = {
+        "id": "20250101-a11",
+        "kind": "allowlist",
+        "failing_sites": 48,
+        "still_loads": ["bank.example", "state.example"],
+    }
     return block("*", hours_ago, **own | fields)
 
 

@@ -14,6 +14,8 @@ from blocksight.core.wording import count_of
 HOUR = timedelta(hours=1)
 
 _MOST_COLUMNS, _MOST_STRIPS, _MOST_TICKS = 240, 12, 5
+# Networks outside the incident, for comparison.
+_COMPARED = 3
 _CLOSE_UP = timedelta(days=2)
 
 
@@ -21,7 +23,8 @@ class Strip(NamedTuple):
     """One network's bars. Each has its own scale, or a small network would not show beside a large one."""
 
     name: str
-    affected: bool
+    span: tuple[float, float] | None
+    """Its part in the incident, in columns."""
     peak: int
     paths: list[str]
     """An SVG path for each series, in a box that is `peak` high and one wide for each column."""
@@ -37,8 +40,6 @@ class Chart(NamedTuple):
     """The outcome whose colour each has, and its label."""
     strips: list[Strip]
     ticks: list[tuple[int, str]]
-    span: tuple[float, float]
-    """The incident's own period, in columns."""
 
 
 def charts(incident: Incident, hours: Sequence[Hour]) -> list[Chart]:
@@ -67,15 +68,22 @@ def _chart(incident: Incident, hours: Sequence[Hour], first: datetime, last: dat
         series = {"ok": "measured"}
         grids = {name: grid.sum(axis=1, keepdims=True) for name, grid in grids.items()}
 
-    affected = {names.get(network) for network in incident.networks}
+    def column(time: datetime) -> float:
+        return round(min(max((time - first) / (step * HOUR), 0), columns), 2)
+
+    shared = Counter(names.values())
+    ongoing = incident.state == "ongoing"
+    end = first + columns * step * HOUR if ongoing else incident.ended or incident.evidence.last_blocked.time
+    spans = {
+        names[part.network]: (column(part.evidence.first_blocked.time), column(part.ended or end))
+        for part in incident.by_network
+        if part.network in names and shared[names[part.network]] == 1
+    }
     strips = [
-        Strip(name, name in affected, int(grid.sum(axis=1).max()), _paths(grid), grid.tolist())
+        Strip(name, spans.get(name), int(grid.sum(axis=1).max()), _paths(grid), grid.tolist())
         for name, grid in grids.items()
     ]
-    period = (wording.start(incident), incident.ended or incident.evidence.last_blocked.time)
-    left, right = (min(max((time - first) / (step * HOUR), 0), columns) for time in period)
-    span = (left, columns if incident.state == "ongoing" else right)
-    return Chart(first, step, columns, series, strips, _ticks(first, step, columns), span)
+    return Chart(first, step, columns, series, strips, _ticks(first, step, columns))
 
 
 def _round_hours(least: float) -> int:
@@ -92,9 +100,10 @@ def _strip_names(incident: Incident, hours: Sequence[Hour]) -> dict[str, str]:
     order = list(
         dict.fromkeys([*(each for each in incident.networks if each in sizes), *dict(sizes.most_common())])
     )
-    rest = order[_MOST_STRIPS - 1 :] if len(order) > _MOST_STRIPS else []
+    most = min(len(incident.networks) + _COMPARED + 1, _MOST_STRIPS)
+    rest = order[most - 1 :] if len(order) > most else []
     names = {network: wording.network(network, known.get(network, "")) for network in order}
-    return names | dict.fromkeys(rest, count_of(len(rest), "other network"))
+    return names | dict.fromkeys(rest, count_of(len(rest), "more network"))
 
 
 def _paths(grid: numpy.ndarray) -> list[str]:

@@ -87,16 +87,11 @@ def incident_page(record: Record, incident: Incident, status: Status) -> str:
     )
 
 
-def _elsewhere(incident: Incident, hours: Sequence[Hour]) -> list[tuple[str, int, int]]:
-    """The other networks in the block's whole hours: each with its blocked and its decided measurements."""
-    blocked, decided, names = Counter[str](), Counter[str](), {}
-    first, last = wording.start(incident), incident.evidence.last_blocked.time
-    for each in hours:
-        if first <= each.hour <= last - HOUR and each.network not in incident.networks:
-            blocked[each.network] += each.blocked
-            decided[each.network] += each.blocked + each.ok
-            names[each.network] = wording.network(each.network, each.name)
-    return [(names[network], blocked[network], count) for network, count in decided.most_common() if count]
+def _elsewhere(incident: Incident, hours: Sequence[Hour]) -> list[Hour]:
+    """What the other networks decided in the block's whole hours."""
+    first, last = wording.start(incident), incident.evidence.last_blocked.time - HOUR
+    during = (each for each in hours if first <= each.hour <= last and each.blocked + each.ok)
+    return [each for each in during if each.network not in incident.networks]
 
 
 def triage_form(record: Record, incident_id: str | None, reviewer: str) -> str:

@@ -72,8 +72,12 @@ def network(asn: str, own_name: str, name: Escape = printable) -> str:
     return f"{name(own_name)} ({name(asn)})" if own_name else name(asn)
 
 
+def network_names(incidents: Sequence[Incident]) -> dict[str, str]:
+    return {part.network: part.name for each in incidents for part in each.by_network if part.name}
+
+
 def networks(incidents: Sequence[Incident], name: Escape = printable) -> list[str]:
-    names = {part.network: part.name for each in incidents for part in each.by_network if part.name}
+    names = network_names(incidents)
     numbers = dict.fromkeys(asn for each in incidents for asn in each.networks)
     return [network(asn, names.get(asn, ""), name) for asn in numbers]
 
@@ -107,6 +111,7 @@ def facts(incident: Incident, name: Escape = printable) -> dict[str, str]:
     if incident.kind != "outage":
         found["How"] = how(incident, name)
     if incident.kind == "allowlist":
+        found["Fails"] = count_of(incident.failing_sites, "site")
         found["Still loads"] = some_of([name(site) for site in incident.still_loads]) or "nothing measured"
     return found | {"Evidence": counts(incident)}
 

@@ -224,7 +224,7 @@ def test_an_incidents_page_says_what_where_how_and_since_when(record, publish, d
         "Northern Telecom (AS1), Mobile One (AS2)",
         "The connection was cut while encryption was set up",
         "49 of 49 measurements blocked",
-        "Valley Cable (AS3) 0 of 12",
+        "On 1 other network, 0 of 12 measurements were blocked",
         *("10.10.34.35", "Filter Root CA", "notice.isp.example", "CC BY-NC-SA"),
     ):
         assert words in shown

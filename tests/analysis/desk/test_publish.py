@@ -115,7 +115,8 @@ def test_only_oonis_measurements_are_credited_to_it(record, publish):
 
 def test_a_long_incident_shows_its_beginning_by_the_hour():
     close, whole = charts(NEWS, detail_of(NEWS).hours)
-    assert (close.hours, close.span[0], whole.hours) == (1, 48, 3)
+    assert (close.hours, close.strips[0].span[0], whole.hours) == (1, 48, 3)
+    assert [bool(strip.span) for strip in whole.strips] == [True, True, False]
 
 
 def test_an_outages_chart_reaches_into_the_silence():
