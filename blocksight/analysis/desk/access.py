@@ -11,6 +11,7 @@ from fastapi import HTTPException, Request
 from blocksight.analysis.watch.triage import login_name
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via")
+_LARGEST_BODY = 1_000_000
 
 
 def is_loopback(host: str) -> bool:
@@ -32,7 +33,12 @@ def reviewer_of(request: Request, token: str | None, public_url: str | None) -> 
     raise HTTPException(403, "Without a token, the desk answers only at localhost and at its --public_url.")
 
 
-def check_origin(request: Request) -> None:
+def team_only(request: Request) -> None:
+    if request.state.reviewer is None:
+        raise HTTPException(403, "Triage needs the token, or a browser on the watcher's own machine.")
+
+
+def check_change(request: Request) -> None:
     """Browsers say which page sends a request. Other programs do not, and no site can steer them."""
     headers = request.headers
     if "sec-fetch-site" in headers:
@@ -44,6 +50,8 @@ def check_origin(request: Request) -> None:
     # No browser sends JSON to another origin without asking first, and the desk never agrees.
     if headers.get("content-type", "").partition(";")[0] != "application/json":
         raise HTTPException(415, "Send application/json.")
+    if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _LARGEST_BODY:
+        raise HTTPException(413, f"Send a stated length of at most {_LARGEST_BODY:,} bytes.")
 
 
 def _signed_in(request: Request, token: str) -> str:

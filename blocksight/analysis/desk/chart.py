@@ -69,11 +69,10 @@ def _chart(incident: Incident, hours: Sequence[Hour], first: datetime, last: dat
         grids = {name: grid.sum(axis=1, keepdims=True) for name, grid in grids.items()}
 
     def column(time: datetime) -> float:
-        return round(min(max((time - first) / (step * HOUR), 0), columns), 2)
+        return round((time - first) / (step * HOUR), 2)
 
     shared = Counter(names.values())
-    ongoing = incident.state == "ongoing"
-    end = first + columns * step * HOUR if ongoing else incident.ended or incident.evidence.last_blocked.time
+    end = last + step * HOUR if incident.state == "ongoing" else incident.evidence.last_blocked.time
     spans = {
         names[part.network]: (column(part.evidence.first_blocked.time), column(part.ended or end))
         for part in incident.by_network
@@ -92,14 +91,12 @@ def _round_hours(least: float) -> int:
 
 
 def _strip_names(incident: Incident, hours: Sequence[Hour]) -> dict[str, str]:
-    """By network: the incident's own come first, then the busiest. The smallest share one strip."""
+    """By network: the incident's own, then the others, the busiest first. The smallest share one strip."""
     sizes: Counter[str] = Counter()
     for each in hours:
         sizes[each.network] += each.blocked + each.ok + each.other
-    known = {each.network: each.name for each in (*hours, *incident.by_network) if each.name}
-    order = list(
-        dict.fromkeys([*(each for each in incident.networks if each in sizes), *dict(sizes.most_common())])
-    )
+    known = {each.network: each.name for each in hours if each.name} | wording.network_names([incident])
+    order = sorted(sizes, key=lambda network: (network not in incident.networks, -sizes[network]))
     most = min(len(incident.networks) + _COMPARED + 1, _MOST_STRIPS)
     rest = order[most - 1 :] if len(order) > most else []
     names = {network: wording.network(network, known.get(network, "")) for network in order}

@@ -34,7 +34,7 @@ def render_feed(events: Sequence[Event], status: Status) -> str:
         )
         _fill(entry, content=alert.body)
     indent(feed)
-    return tostring(feed, "utf-8", xml_declaration=True).decode()
+    return tostring(feed, "unicode", xml_declaration=True)
 
 
 def _fill(parent: Element, **texts: str) -> None:

@@ -104,7 +104,7 @@ def triage_form(record: Record, incident_id: str | None, reviewer: str) -> str:
 
 def edition(status: Status) -> str:
     """Changes when every incident's page must be written again, as after an upgrade."""
-    return hashlib.sha256(f"{_design()} {status.public_url} {status.demo}".encode()).hexdigest()
+    return f"{_design()} {status.public_url} {status.demo}"
 
 
 @cache
@@ -125,11 +125,7 @@ def _assets(page: str) -> dict[str, str]:
     script = joined(report, "scripts", ["wording"], "js") + joined(_PACKAGE, "scripts", scripts, "js")
     style = joined(report, "styles", ("base", "tables", "charts", "phone", "print"), "css")
     style += joined(_PACKAGE, "styles", ["desk"], "css")
-    return {
-        "script": script,
-        "style": style,
-        "policy": f"{content_policy(script, style)}; connect-src 'self'",
-    }
+    return {"script": script, "style": style, "policy": content_policy(script, style)}
 
 
 @cache

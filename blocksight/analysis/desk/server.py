@@ -14,21 +14,20 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from blocksight.analysis.desk import pages
-from blocksight.analysis.desk.access import check_origin, is_loopback, reviewer_of
+from blocksight.analysis.desk.access import check_change, is_loopback, reviewer_of, team_only
 from blocksight.analysis.desk.publish import FEED, FRONT_PAGE, REPORT, Publisher
 from blocksight.analysis.incidents import wording
 from blocksight.analysis.watch import triage
 from blocksight.analysis.watch.record import Action, open_record
 from blocksight.core.errors import BlocksightError, InvalidInputError, NotFoundError
 
-_LARGEST_BODY = 1_000_000
 _HEADERS = {
     "Cache-Control": "private, no-cache",
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_STATUSES = {InvalidInputError: 400, NotFoundError: 404}
+_STATUSES: dict[type, int] = {InvalidInputError: 400, NotFoundError: 404}
 
 Text = Annotated[str, Body()]
 
@@ -68,7 +67,7 @@ def _app(folder: Path, token: str | None) -> FastAPI:
         public_url = record.status().public_url
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.include_router(_files(folder))
-    app.include_router(_triage(folder), prefix="/triage", dependencies=[Depends(_team_only)])
+    app.include_router(_triage(folder), prefix="/triage", dependencies=[Depends(team_only)])
     app.add_middleware(GZipMiddleware, compresslevel=4)
 
     @app.middleware("http")
@@ -76,8 +75,7 @@ def _app(folder: Path, token: str | None) -> FastAPI:
         try:
             request.state.reviewer = reviewer_of(request, token, public_url)
             if request.method not in ("GET", "HEAD"):
-                check_origin(request)
-                _check_length(request)
+                check_change(request)
             response = await answer(request)
             if request.state.reviewer is not None:
                 # The pages are the published files, so only this tells their script to ask for the form.
@@ -92,21 +90,6 @@ def _app(folder: Path, token: str | None) -> FastAPI:
     return app
 
 
-def _check_length(request: Request) -> None:
-    if (
-        "transfer-encoding" in request.headers
-        or int(request.headers.get("content-length", 0)) > _LARGEST_BODY
-    ):
-        raise HTTPException(
-            413, f"A request must state its length, which is at most {_LARGEST_BODY:,} bytes."
-        )
-
-
-def _team_only(request: Request) -> None:
-    if request.state.reviewer is None:
-        raise HTTPException(403, "Triage needs the token, or a browser on the watcher's own machine.")
-
-
 def _files(folder: Path) -> APIRouter:
     router = APIRouter()
 
@@ -118,9 +101,7 @@ def _files(folder: Path) -> APIRouter:
         headers = {"ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
         if request.headers.get("if-none-match") == headers["ETag"]:
             return Response(status_code=304, headers=headers)
-        return Response(
-            content, headers=headers, media_type="application/atom+xml" if name == FEED else "text/html"
-        )
+        return Response(content, 200, headers, "application/atom+xml" if name == FEED else "text/html")
 
     @router.api_route("/incidents/{name}.html", methods=["GET", "HEAD"])
     def incident_page(request: Request, name: str) -> Response:

@@ -85,7 +85,7 @@ def test_the_page_opens_on_what_is_happening_now(record, publish, desk, visit):
         allowlist(20),
         *(block(f"wave-{number}.example", 10, wave="w1") for number in range(12)),
         block("over.example", 50, until=20),
-        block("lost.example", state="stale"),
+        block("xn--e1afmkfd.example", state="stale"),
         block("wrong.example", state="withdrawn"),
     )
     publish()
@@ -101,7 +101,7 @@ def test_the_page_opens_on_what_is_happening_now(record, publish, desk, visit):
         ]
     )
     expect(listed(page, "#ended")).to_have_text(["over.example was blocked in Iran (IR)"])
-    expect(listed(page, "#stale")).to_have_text(["lost.example was blocked in Iran (IR)"])
+    expect(listed(page, "#stale")).to_have_text(["xn--e1afmkfd.example was blocked in Iran (IR)"])
     assert "wrong.example" not in page.inner_text("body")
     expect(page.locator(".warning:visible")).to_have_count(0)
     expect(page.locator("#freshness")).to_contain_text(re.compile(r"Updated .* ago|just now"))
@@ -112,6 +112,8 @@ def test_the_page_opens_on_what_is_happening_now(record, publish, desk, visit):
     for query in (NEWS.id, f"https://desk.example/{PAGE}", "https://www.NEWS.example/a?b", "iran news"):
         page.fill("#search", query)
         expect(listed(page)).to_have_text(["news.example is blocked in Iran (IR)"])
+    page.fill("#search", "пример.example")
+    expect(listed(page)).to_have_text(["xn--e1afmkfd.example was blocked in Iran (IR)"])
     page.fill("#search", "wrong")
     expect(listed(page)).to_have_text(["wrong.example seemed blocked in Iran (IR)"])
     page.fill("#search", "ws.example")

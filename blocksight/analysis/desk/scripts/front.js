@@ -6,10 +6,11 @@ const filters = all("#filters [name]");
 const known = new Set(all(".row").map((row) => row.id));
 const unfolded = new Set();
 
-/** People paste a site's whole address, or the link to an incident's page. */
-function searchWords(text) {
-  const bare = (word) => word.match(/incidents\/(.+)\.html/)?.[1] ?? word.replace(/^\w+:\/\/(www\.)?([^/]*).*/, "$2");
-  return text.toLowerCase().split(/\s+/).filter(Boolean).map(bare);
+/** People paste a site's whole address, in any script, or the link to an incident's page. */
+function bare(word) {
+  const url = word.includes("://") ? word : `http://${word}`;
+  const host = word.includes(".") && URL.canParse(url) ? new URL(url).hostname.replace(/^www\./, "") : word;
+  return word.match(/incidents\/(.+)\.html/)?.[1] ?? host;
 }
 
 /** A word must begin a name or a part of one, so that `t.co` does not find `chat.com`. */
@@ -20,7 +21,7 @@ function matches(row, words, triage) {
 }
 
 function showRows() {
-  const words = searchWords(byId("search").value);
+  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean).map(bare);
   const triage = byId("checked").value;
   const filtered = Boolean(words.length || triage);
   for (const row of all(".row")) {
