@@ -63,7 +63,7 @@ def _chart(incident: Incident, hours: Sequence[Hour], first: datetime, last: dat
     grids = {name: numpy.zeros((columns, 3), int) for name in names.values()}
     for each in hours:
         grids[names[each.network]][(each.hour - first) // (step * HOUR)] += each.blocked, each.ok, each.other
-    series = {"blocked": "blocked", "ok": "loaded", "down": "undecided"}
+    series = {"blocked": "blocked", "ok": "loaded", "down": "unproven"}
     if incident.kind == "outage":
         series = {"ok": "measured"}
         grids = {name: grid.sum(axis=1, keepdims=True) for name, grid in grids.items()}
