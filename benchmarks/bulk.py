@@ -1,9 +1,10 @@
-"""`blocksight classify` on one core against merely loading the same files with oonidata, and its memory."""
+"""`blocksight classify` beside merely loading the same files; with `cluster`, what its client costs."""
 
-import gzip
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 from statistics import median
@@ -15,12 +16,17 @@ from isal import igzip
 from benchmarks.data import data_folder
 from benchmarks.markdown import hardware_line, outcome, table
 from benchmarks.peers.environments import install, pinned_version
-from blocksight.planning.processes import ProcessTree
 
-COPIES, ROUNDS = 10, 2
-TARGET_RATIO, FLAT_RATIO = 1.5, 1.1
+COPIES, ROUNDS = 8, 3
 BLOCKSIGHT = str(Path(sys.executable).with_name("blocksight"))
 
+PLAIN = """
+import gzip, json, sys
+for path in sys.argv[1:]:
+    with gzip.open(path) as lines:
+        for line in lines:
+            json.loads(line)
+"""
 # The two calls with which oonidata's own tools read a file. Rows that it rejects count in its favour.
 OONIDATA = """
 import sys
@@ -37,102 +43,126 @@ for path in sys.argv[1:]:
 
 class Run(NamedTuple):
     seconds: float
+    cpu_seconds: float
     peak_mib: float
 
 
-def run(command: list[str], *, one_core: bool) -> Run:
-    """Wall time from start to exit, and the highest resident memory of all its processes together."""
-    pin = (lambda: os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})) if one_core else None
-    started, peak = time.perf_counter(), 0
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=pin)
-    tree = ProcessTree(process.pid)
-    while True:
-        try:
-            _, errors = process.communicate(timeout=0.1)
-            break
-        except subprocess.TimeoutExpired:
-            peak = max(peak, tree.rss_bytes())
-    if process.returncode:
-        raise RuntimeError(errors.decode())
-    return Run(time.perf_counter() - started, peak / 2**20)
+def run(command: list[str], cores: int) -> Run:
+    """CPU includes the children that it waited for. Memory is its largest process's."""
+    chosen = sorted(os.sched_getaffinity(0))[-cores:]
+    # A process inherits its parent's peak memory, so a small one starts it.
+    starter = (
+        "import os, resource, subprocess, sys;"
+        f"os.sched_setaffinity(0, {chosen});"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"
+    )
+    started = time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", starter, *command], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return Run(time.perf_counter() - started, *map(float, done.stdout.split()))
 
 
-def multiply(files: list[Path], folder: Path) -> tuple[list[Path], int]:
-    """Each copy gets report ids of its own, so that history takes its rows as new."""
-    copies, rows = list(files), 0
-    for file in files:
-        text = gzip.decompress(file.read_bytes())
-        rows += len(text.splitlines())
-        for copy in range(1, COPIES):
-            copies.append(folder / f"{copy}-{file.name}")
-            renamed = text.replace(b'"report_id":"', b'"report_id":"%d' % copy)
-            copies[-1].write_bytes(igzip.compress(renamed, 3))
-    return copies, rows
+def as_tar(lines: list[bytes]) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for number, line in enumerate(lines):
+            post = b'{"format":"json","content":%s}' % line
+            # As long as OONI's names, which need a second header.
+            member = tarfile.TarInfo(f"{'incoming/' * 8}20200921100000.{number:06}_IT_webconnectivity_0.post")
+            member.size = len(post)
+            tar.addfile(member, io.BytesIO(post))
+    return packed.getvalue()
+
+
+def make_files(folder: Path) -> int:
+    """Each copy gets report ids of its own, so that history takes its rows as new. Returns the rows."""
+    rows = 0
+    for file in sorted((data_folder() / "real").glob("20*.jsonl.gz")):
+        text = igzip.decompress(file.read_bytes())
+        for copy in range(COPIES):
+            lines = text.replace(b'"report_id":"', b'"report_id":"%d' % copy).splitlines()
+            rows += len(lines)
+            (folder / f"{copy}-{file.name}").write_bytes(igzip.compress(b"\n".join(lines), 3))
+        (folder / f"{file.name}.tar").write_bytes(igzip.compress(as_tar(lines), 3))
+    (folder / "one-row").write_bytes(igzip.compress(lines[0]))
+    return rows
+
+
+def one_machine(folder: Path, rows: int) -> None:
+    files, tars = sorted(map(str, folder.glob("*.gz"))), sorted(map(str, folder.glob("*.tar"))) * COPIES
+    classify = [BLOCKSIGHT, "classify", "-o", f"{folder}/results.parquet"]
+    oonidata = f"oonidata {pinned_version('oonidata', 'oonidata')}, loading only"
+    commands = {
+        "`gzip.open` and `json.loads`": ([sys.executable, "-c", PLAIN], files, 1),
+        oonidata: ([str(install("oonidata") / "bin" / "python"), "-c", OONIDATA], files, 1),
+        "classify": (classify, files, 1),
+        "classify, two cores": (classify, files, 2),
+        "classify, OONI's tars": (classify, tars, 1),
+    }
+    # In turns, so that a change in the machine's load falls on every side.
+    rounds = [
+        [
+            (run([*command, *inputs], cores), run([*command, f"{folder}/one-row"], cores))
+            for command, inputs, cores in commands.values()
+        ]
+        for _ in range(ROUNDS)
+    ]
+    plain, theirs, ours, two, _ = runs = [
+        Run(
+            median(whole.seconds - start.seconds for whole, start in pairs),
+            median(whole.cpu_seconds - start.cpu_seconds for whole, start in pairs),
+            max(whole.peak_mib for whole, _ in pairs),
+        )
+        for pairs in zip(*rounds, strict=True)
+    ]
+    lines = [
+        (name, f"{rows / each.seconds:,.0f}", f"{each.cpu_seconds / rows * 1e6:.0f}", f"{each.peak_mib:.0f}")
+        for name, each in zip(commands, runs, strict=True)
+    ]
+    cpu = ours.cpu_seconds / plain.cpu_seconds
+    speed, cores = theirs.seconds / ours.seconds, ours.seconds / two.seconds
+    ratios = [
+        ("CPU against `gzip.open` and `json.loads`", f"{cpu:.2f}", "at most 0.65", outcome(cpu <= 0.65)),
+        ("rows/s against oonidata", f"{speed:.2f}", "at least 2", outcome(speed >= 2)),
+        ("two cores against one", f"{cores:.2f}", "at least 1.7", outcome(cores >= 1.7)),
+    ]
+    print(table((f"{rows:,} rows", "rows/s", "CPU µs a row", "MiB, largest process"), lines), end="\n\n")
+    print(table(("ratio", "figure", "target", ""), ratios))
+
+
+def cluster(folder: Path, rows: int) -> None:
+    from distributed import LocalCluster
+
+    for times in (1, 10):
+        (folder / f"times-{times}").mkdir()
+        for file in folder.glob("*.gz"):
+            for link in range(times):
+                os.link(file, folder / f"times-{times}" / f"{link}-{file.name}")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as dask:
+        classify = [BLOCKSIGHT, "classify", "--cluster", dask.scheduler_address]
+        few, many = (
+            run([*classify, f"{folder}/times-{times}", "-o", f"{folder}/set-{times}/"], 2)
+            for times in (1, 10)
+        )
+    growth = many.peak_mib / few.peak_mib
+    lines = [
+        ("CPU µs a row", f"{(many.cpu_seconds - few.cpu_seconds) / (9 * rows) * 1e6:.0f}", "", ""),
+        ("MiB", f"{many.peak_mib:.0f}", "", ""),
+        ("memory at ten times the files", f"{growth:.2f}", "at most 1.1", outcome(growth <= 1.1)),
+    ]
+    print(table(("a cluster's client", "figure", "target", ""), lines))
 
 
 def main() -> None:
-    oonidata = str(install("oonidata") / "bin" / "python")
-    real = sorted((data_folder() / "real").glob("*.jsonl.gz"))
     with TemporaryDirectory() as folder:
-        many, rows = multiply(real, Path(folder))
-
-        def classify(files: list[Path], *flags: str) -> list[str]:
-            return [BLOCKSIGHT, "classify", *map(str, files), "-o", f"{folder}/results.jsonl", *flags]
-
-        fingerprints = ("--fingerprints", str(data_folder() / "fingerprints"))
-        commands = {
-            "theirs": [oonidata, "-c", OONIDATA, *map(str, many)],
-            "ours": classify(many, "--jobs", "1"),
-            "theirs, small": [oonidata, "-c", OONIDATA, *map(str, real)],
-            "ours, small": classify(real, "--jobs", "1"),
-        }
-        # In turns, so that a change in the machine's load falls on both sides.
-        rounds = [{name: run(each, one_core=True) for name, each in commands.items()} for _ in range(ROUNDS)]
-        runs = {
-            name: Run(*map(median, zip(*(each[name] for each in rounds), strict=True))) for name in commands
-        }
-        runs["fingerprints"] = run(classify(many, "--jobs", "1", *fingerprints), one_core=True)
-        runs["cores, small"] = run(classify(real), one_core=False)
-        runs["cores"] = run(classify(many), one_core=False)
-    report(runs, rows)
-
-
-def report(runs: dict[str, Run], rows: int) -> None:
-    theirs = f"oonidata {pinned_version('oonidata', 'oonidata')}, loading only, one core"
-    titles = {
-        "theirs, small": theirs,
-        "ours, small": "classify, one core",
-        "cores, small": "classify, all cores",
-        "theirs": theirs,
-        "ours": "classify, one core",
-        "fingerprints": "classify with fingerprints, one core",
-        "cores": "classify, all cores",
-    }
-    lines = []
-    for name, title in titles.items():
-        count = rows if name.endswith("small") else rows * COPIES
-        lines.append(
-            (title, f"{count:,}", f"{count / runs[name].seconds:,.0f}", f"{runs[name].peak_mib:.0f}")
-        )
-    print(hardware_line(), table(("run", "rows", "rows/s, start-up included", "peak MiB"), lines), sep="\n\n")
-
-    def speed(size: str, count: int) -> tuple[str, ...]:
-        ratio = runs[f"theirs{size}"].seconds / runs[f"ours{size}"].seconds
-        name = f"rows/s against oonidata, {count:,} rows"
-        return name, f"{ratio:.2f}", f"at least {TARGET_RATIO}", outcome(ratio >= TARGET_RATIO)
-
-    def memory(name: str, where: str) -> tuple[str, ...]:
-        ratio = runs[name].peak_mib / runs[f"{name}, small"].peak_mib
-        title = f"memory at {COPIES} times the rows, {where}"
-        return title, f"{ratio:.2f}", f"at most {FLAT_RATIO}", outcome(ratio <= FLAT_RATIO)
-
-    ratios = [
-        speed(", small", rows),
-        speed("", rows * COPIES),
-        memory("ours", "one core"),
-        memory("cores", "all cores"),
-    ]
-    print("", table(("ratio", "figure", "target", ""), ratios), sep="\n")
+        os.environ["XDG_STATE_HOME"] = folder
+        rows = make_files(Path(folder))
+        print(hardware_line(), end="\n\n")
+        (cluster if sys.argv[1:] == ["cluster"] else one_machine)(Path(folder), rows)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ import platformdirs
 
 import blocksight_transformer
 from blocksight.bulk.events import Event
-from blocksight.core.atomic import atomic_path
 
 logger = logging.getLogger(__name__)
 
@@ -52,8 +51,9 @@ class Checkpoints:
     def save(self, key: str, events: list[Event]) -> None:
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with atomic_path(self._folder / key) as scratch:
-                scratch.write_bytes(pickle.dumps(events))
+            # No fsync, which would cost more than scoring the file: `load` refuses what a power cut tore.
+            (scratch := self._folder / f".{key}").write_bytes(pickle.dumps(events))
+            scratch.replace(self._folder / key)
         except OSError as error:
             logger.warning("Progress could not be saved in %s: %s", self._folder, error.strerror)
 

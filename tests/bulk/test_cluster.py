@@ -1,7 +1,5 @@
 import gzip
-import json
 import os
-import random
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -14,18 +12,17 @@ import trustme
 
 import blocksight
 from blocksight.core.ports import free_ports
-from blocksight_training.simulate import simulate
 from blocksight_transformer.pages.model import BUNDLED_PAGE_MODEL
 from support.bucket import local_bucket
 from support.commands import BLOCKSIGHT, parse, run
 from support.dask import dask_cluster, without_blocksight
+from support.history_rows import rows_with_a_past
 from support.packing import json_lines
 from support.polling import wait_until
 
 pytestmark = pytest.mark.usefixtures("bucket")
 
-ROWS = [json.loads(row.document) | {"probe_cc": "IR"} for row in simulate(1500, seed=4)]
-random.Random(0).shuffle(ROWS)  # Out of time order, so that history depends on the order of the files.
+ROWS = [row | {"measurement_uid": f"u{n}"} for n, row in enumerate(rows_with_a_past(1500, ["IR"]))]
 SPAN = ["--country", "IR", "--since", "2026-01-01", "--until", "2026-01-02"]
 
 

@@ -1,6 +1,5 @@
 import gzip
 import json
-import random
 import shutil
 import sqlite3
 from collections import Counter
@@ -18,23 +17,14 @@ from filelock import FileLock
 import blocksight
 from blocksight.bulk.dataset import parts, write
 from blocksight.bulk.local import LocalEngine
-from blocksight_training.simulate import simulate
 from blocksight_transformer.history import History
 from support.commands import run
+from support.history_rows import rows_with_a_past
 from support.packing import json_lines, postcan
 
 pytestmark = pytest.mark.usefixtures("bucket")
 
-_RANDOM = random.Random(0)
-ROWS = [
-    json.loads(row.document)
-    | {
-        "measurement_uid": None,
-        "probe_cc": _RANDOM.choice(["IR", "NA"]),
-        "measurement_start_time": f"2026-01-0{_RANDOM.randint(1, 4)} 10:{number // 60:02}:{number % 60:02}",
-    }
-    for number, row in enumerate(simulate(400, seed=4))
-]
+ROWS = rows_with_a_past(400, ["IR", "NA"])
 
 
 def stored(folder):

@@ -1,5 +1,6 @@
 """Peels one file's layers (compression, tar, JSON layout) down to its rows."""
 
+import posixpath
 import tarfile
 from collections.abc import Iterator
 from functools import partial
@@ -81,13 +82,13 @@ def _tar_rows(source: str, stream: Stream, depth: int) -> Iterator[Item]:
     """A member's own damage leaves the members after it readable; damage to the tar does not."""
     place, found = "", False
     try:
-        for name, content in _members(stream):
-            path, place = PurePosixPath(name), f"member {name}"
-            if path.name.startswith("."):
+        for name, size, content in _members(stream):
+            place, (stem, suffix) = f"member {name}", posixpath.splitext(posixpath.basename(name))
+            if stem.startswith("."):
                 continue
-            if path.suffix == ".post":
+            if suffix == ".post":
                 found = True
-                yield _entry(content.read(MAX_ROW_BYTES + 1), path.stem, source, place)
+                yield _entry(content.read(min(size, MAX_ROW_BYTES + 1)), stem, source, place)
             else:
                 for item in unpack(f"{source}/{name}", content, required=False, depth=depth):
                     found |= not isinstance(item, Skipped)
@@ -99,7 +100,7 @@ def _tar_rows(source: str, stream: Stream, depth: int) -> Iterator[Item]:
         raise NotJsonError("the tar holds no JSON")
 
 
-def _members(stream: Stream) -> Iterator[tuple[str, Stream]]:
+def _members(stream: Stream) -> Iterator[tuple[str, int, Stream]]:
     """Each regular file of a tar, or of several tars joined."""
     blocks: Any = _Blocks(stream)
     while stream.peek(1):
@@ -107,7 +108,7 @@ def _members(stream: Stream) -> Iterator[tuple[str, Stream]]:
             for member in tar:
                 tar.members.clear()  # type: ignore[attr-defined]  # Or memory grows with each member.
                 if member.isfile():
-                    yield member.name, tar.extractfile(member)
+                    yield member.name, member.size, tar.extractfile(member)
         # tarfile takes a missing or corrupt header for the end, and reports no loss.
         if blocks.last != bytes(tarfile.BLOCKSIZE):
             raise tarfile.ReadError

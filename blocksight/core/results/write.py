@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -51,11 +52,13 @@ def _csv(results: Iterable[Result], path: Path, provenance: Provenance | None = 
 
 
 def write_parquet(results: Iterable[Result], path: Path, provenance: Provenance | None = None) -> None:
+    batches = batched(results, _ROW_GROUP)
+    first = next(batches, [])  # Before the slow imports, so that other cores have work meanwhile.
     import pyarrow.parquet
 
     schema = arrow_table([]).schema.with_metadata({PROVENANCE_KEY: json.dumps(provenance or {})})
     with path.open("wb") as stream, pyarrow.parquet.ParquetWriter(stream, schema) as writer:
-        for batch in batched(results, _ROW_GROUP):
+        for batch in chain([first] if first else [], batches):
             writer.write_table(arrow_table(batch))
 
 
@@ -63,14 +66,10 @@ def arrow_table(results: Sequence[Result]) -> Any:
     import pyarrow
 
     numbers = {float: pyarrow.float64(), int: pyarrow.int64()}
-    return pyarrow.table(
-        {
-            field.name: pyarrow.array(
-                [getattr(result, field.name) for result in results], numbers.get(field.type, pyarrow.string())
-            )
-            for field in msgspec.structs.fields(Result)
-        }
-    )
+    fields = msgspec.structs.fields(Result)
+    schema = pyarrow.schema((field.name, numbers.get(field.type, pyarrow.string())) for field in fields)
+    columns = list(zip(*map(msgspec.structs.astuple, results), strict=True))
+    return pyarrow.table(columns, schema=schema) if columns else schema.empty_table()
 
 
 _WRITERS: dict[str, Writer] = {".jsonl": _jsonl, ".ndjson": _jsonl, ".csv": _csv, ".parquet": write_parquet}
