@@ -66,7 +66,8 @@ def test_duckdb_pandas_and_report_read_it_as_it_is(inbox, tmp_path):
     assert len(frame) == 409 and (frame.country.astype(str) == frame.probe_cc.fillna("ZZ")).all()
     query = f"SELECT day, count(*) FROM '{folder}/**/*.parquet' WHERE country = 'ZZ' GROUP BY 1 ORDER BY 1"
     assert duckdb.sql(query).fetchall() == [(date(1970, 1, 1), 4), (date(2026, 1, 2), 1)]
-    assert "2026-01-04" in run("report", folder, "--country", "NA", "--by", "day")[0]
+    run("report", folder, "--country", "NA", "--by", "day", "-o", tmp_path / "days.csv")
+    assert "2026-01-04" in (tmp_path / "days.csv").read_text()
 
 
 def test_a_late_upload_is_added_with_the_history_of_the_first_run(bucket, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from datetime import datetime
 
 from blocksight_training.simulate import simulate
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
@@ -15,7 +16,7 @@ def rows_with_a_past(count, countries):
         | {
             "measurement_uid": None,
             "probe_cc": chance.choice(countries),
-            "measurement_start_time": f"2026-01-0{chance.randint(1, 4)} 10:{number // 60:02}:{number % 60:02}",
+            "measurement_start_time": str(datetime(2026, 1, chance.randint(1, 4), 10, *divmod(number, 60))),
         }
         for number, row in enumerate(simulate(count, seed=4))
     ]

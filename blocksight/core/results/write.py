@@ -89,8 +89,8 @@ def without_output(sources: list[Source], output: Path | None) -> list[Source]:
         return sources
 
     def is_output(source: Source) -> bool:
-        if output and Path(source.path).match("country=*/day=*/*.parquet"):
-            return not source.required
+        if output and not source.required and Path(source.path).match("country=*/day=*/*.parquet"):
+            return os.path.samestat(Path(source.path).parents[2].stat(), written)
         if source.path == STANDARD_INPUT or not os.path.isfile(source.path):
             return False
         if (same := os.path.samestat(os.stat(source.path), written)) and source.required:
