@@ -27,7 +27,9 @@ def reviewer_of(request: Request, token: str | None, public_url: str | None) -> 
     # Another site can point its own name at this machine, and would then be the same origin as the desk.
     host = _host_name(f"//{request.headers.get('host', '')}")
     if is_loopback(host):
-        return None if any(name in request.headers for name in _PROXY_HEADERS) else login_name()
+        # Unless told otherwise, nginx adds no header for its visitors, but it passes them on in HTTP/1.0.
+        proxied = any(name in request.headers for name in _PROXY_HEADERS)
+        return None if proxied or request.scope["http_version"] == "1.0" else login_name()
     if host and host == _host_name(public_url or ""):
         return None
     raise HTTPException(403, "Without a token, the desk answers only at localhost and at its --public_url.")

@@ -1,3 +1,4 @@
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -63,6 +64,12 @@ def test_readers_behind_a_proxy_get_only_what_is_published(record, client, heade
     assert client.get(f"triage/form?incident={NEWS.id}", headers=headers).status_code == 403
     assert client.post("triage/decide", json=DISMISSAL, headers=headers).status_code == 403
     assert record.decisions(NEWS.id) == []
+
+
+def test_a_proxy_that_speaks_http_1_0_gets_no_triage(desk):
+    with socket.create_connection(("127.0.0.1", urlsplit(desk).port)) as proxy:
+        proxy.sendall(b"GET /triage/form HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
+        assert b" 403 " in proxy.recv(100)
 
 
 def test_a_bad_request_is_explained_and_changes_nothing(record, client):
