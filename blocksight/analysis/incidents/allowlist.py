@@ -10,7 +10,6 @@ import msgspec
 
 from blocksight.analysis.incidents.votes import Vote
 
-_FEWEST_RUN_SITES, _SWEPT_SHARE = 5, 0.7
 _FEW_SITES, _FEW_SHARE, _MOST_SHARE = 5, 0.12, 0.25
 # A list of sites that were always blocked looks the same, so those count for less.
 _FEWEST_FAILING, _NEVER_LOADED_WEIGHT = 10, 0.25
@@ -21,15 +20,6 @@ _LOADS_AGAIN = 0.9
 # The log odds of an allow-list before any site has loaded twice, and the most that they can move.
 _PRIOR_LOG_ODDS, _MOST_LOG_ODDS = -2.0, 12.0
 _FULL_LEAD, _KEPT_RUNS = 6, 48
-
-
-def is_whole_run(vote: Vote) -> bool:
-    return vote.run_sites >= _FEWEST_RUN_SITES
-
-
-def is_swept(vote: Vote) -> bool:
-    """Most of the run's sites failed."""
-    return is_whole_run(vote) and vote.run_failures >= _SWEPT_SHARE * (vote.run_failures + vote.run_loads) > 0
 
 
 class Sweep(msgspec.Struct):

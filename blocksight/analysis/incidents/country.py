@@ -1,12 +1,13 @@
 """Weighs one country's votes, and opens and ends its blocks and allow-lists."""
 
 from collections import Counter
+from collections.abc import Sequence
 from math import sqrt
 
 import msgspec
 from msgspec.structs import replace
 
-from blocksight.analysis.incidents.allowlist import Sweep, is_swept, is_whole_run
+from blocksight.analysis.incidents.allowlist import Sweep
 from blocksight.analysis.incidents.block import Block, Mark, Part, in_order
 from blocksight.analysis.incidents.incident import EVERY_SITE, incident_id
 from blocksight.analysis.incidents.onset import (
@@ -35,7 +36,7 @@ _SILENCES = frozenset(each.value for each in Mechanism if each.is_silence)
 _ALL_NETWORKS = ""
 
 
-class Run(msgspec.Struct, array_like=True):
+class Run(msgspec.Struct, array_like=True, gc=False):
     last_heard: int
     tried: int = 0
     timed_out: int = 0
@@ -47,7 +48,8 @@ class Run(msgspec.Struct, array_like=True):
 class Site(msgspec.Struct, array_like=True):
     everywhere: Series = msgspec.field(default_factory=Series)
     networks: dict[str, Series] = {}
-    block: Block | None = None
+    mechanisms: dict[str, int] = {}
+    """Of its stray failures."""
     was_blocked: bool = False
 
 
@@ -55,6 +57,9 @@ class Country(msgspec.Struct):
     code: str
     volume: Volume = msgspec.field(default_factory=Volume)
     sites: dict[str, Site] = {}
+    packed_sites: dict[str, msgspec.Raw] = {}
+    """Still as a checkpoint holds them, since a round needs few of them."""
+    blocks: dict[str, Block] = {}
     waves: Waves = msgspec.field(default_factory=Waves)
     sweeps: dict[str, Sweep] = {}
     """By network, and for all together."""
@@ -75,21 +80,21 @@ class Country(msgspec.Struct):
             self.volume.hear(vote)
         if vote.finding == UNDECIDED:
             return
-        site = self.sites.get(vote.site) or self.sites.setdefault(vote.site, Site())
+        site = self.sites.get(vote.site) or self._unpack(vote.site)
         series = site.networks.get(vote.network) or site.networks.setdefault(vote.network, Series())
         run = self.runs.get(vote.run) or self.runs.setdefault(vote.run, Run(vote.time))
         run.last_heard, failed = vote.time, vote.failed
         if failed:
             vote.familiar = self._is_familiar(vote.network)
-        if vote.finding != DOWN and (self.sweeps or self.allowlist or is_swept(vote)):
+        if vote.finding != DOWN and (vote.is_swept or (vote.is_whole_run and not run.has_voted)):
             self._sweep(vote, run, site, odds)
         if failed and not self._counts(vote, site, series):
             return
         ballot = vote.site, vote.probe
         turn = self.voted[ballot] = self.voted.get(ballot, 0) + 1
         vote.weight = (1 if vote.familiar else _STRANGERS_WEIGHT) / turn
-        if site.block:
-            self._follow(vote, site, series, site.block, odds)
+        if block := self.blocks.get(vote.site):
+            self._follow(vote, site, series, block, odds)
         else:
             self._watch(vote, site, series, run, odds)
 
@@ -105,6 +110,14 @@ class Country(msgspec.Struct):
             }
             self.sweeps = {key: each for key, each in self.sweeps.items() if each.runs[-1].time > start - DAY}
 
+    def pack(self) -> None:
+        self.packed_sites |= {name: msgspec.Raw(msgspec.msgpack.encode(s)) for name, s in self.sites.items()}
+        self.sites.clear()
+
+    def _unpack(self, name: str) -> Site:
+        packed = self.packed_sites.pop(name, None)
+        return self.sites.setdefault(name, msgspec.msgpack.decode(packed, type=Site) if packed else Site())
+
     def _is_familiar(self, network: str) -> bool:
         place = self.volume.networks.get(network)
         needed = min(_FAMILIAR_SHARE * self.volume.country.hours_heard, _FAMILIAR_HOURS)
@@ -112,11 +125,11 @@ class Country(msgspec.Struct):
 
     def _counts(self, vote: Vote, site: Site, series: Series) -> bool:
         """Whether a failure says anything about its site."""
-        if self.allowlist and (is_swept(vote) or not is_whole_run(vote)) and self._is_besieged(vote.network):
+        if self.allowlist and (vote.is_swept or not vote.is_whole_run) and self._is_besieged(vote.network):
             return False
-        if (own := self.sweeps.get(vote.network)) and is_swept(vote) and own.is_one_probe:
+        if (own := self.sweeps.get(vote.network)) and vote.is_swept and own.is_one_probe:
             return False
-        if vote.impostor is not None:
+        if vote.impostor:
             met = self.impostors.setdefault(vote.impostor, {})
             met.pop(vote.probe, None)
             met[vote.probe] = vote.time
@@ -125,7 +138,7 @@ class Country(msgspec.Struct):
             if vote.is_device and len(met) == _CROWD and vote.time - min(met.values()) <= DAY:
                 return True
         if vote.finding == UNPROVEN:
-            used_to_load = series.shows_loading or site.everywhere.shows_loading or site.block is not None
+            used_to_load = series.shows_loading or site.everywhere.shows_loading or vote.site in self.blocks
             return not vote.set_aside and vote.run_loads > vote.loads and used_to_load
         return not vote.set_aside
 
@@ -136,7 +149,8 @@ class Country(msgspec.Struct):
 
     def _watch(self, vote: Vote, site: Site, series: Series, run: Run, odds: float) -> None:
         everywhere = site.everywhere
-        if everywhere.seen and not series.just_failed and not everywhere.just_failed:
+        own, shared = series.trail, everywhere.trail
+        if everywhere.seen and not (own and own[-1].failed) and not (shared and shared[-1].failed):
             run.tried += 1
             run.timed_out += vote.failed and vote.mechanism in _SILENCES
         if series.trail:
@@ -146,31 +160,37 @@ class Country(msgspec.Struct):
         if vote.failed and vote.mechanism in _SILENCES:
             # Beyond what chance would give a healthy run.
             vote.congestion = max(run.timed_out - 1 - sqrt(run.timed_out), 0) / (run.tried + 1)
-            if is_swept(vote) and self.sweeps.get(_ALL_NETWORKS, Sweep()).lead < _CROWD:
+            if vote.is_swept and self.sweeps.get(_ALL_NETWORKS, Sweep()).lead < _CROWD:
                 vote.congestion = vote.run_failures / (vote.run_failures + vote.run_loads)
         everywhere.add(vote)
         series.add(vote)
-        if vote.failed and len(everywhere.trail) + len(series.trail) > 2:
-            usual = everywhere.usual_share(FIRST_USUAL_SHARE)
-            own = max(series.usual_share(usual), usual)
-            chance = 0.0
-            for each, share, hypotheses in ((everywhere, usual, EVERYWHERE), (series, own, ONE_NETWORK)):
-                networks = {earlier.network for earlier in each.trail if earlier.failed}
-                if len(each.trail) < 2 or (each is everywhere and len(networks) < 2):
-                    continue
-                first = likeliest_start(each.trail)
-                start = _start(each, first)
-                is_shared = _is_shared(each.trail[first:], start.mechanism)
-                lent = self.waves.lent_chance(vote.site, start, len(self.sites)) if is_shared else 0.0
-                found = odds_of_block(each, share, hypotheses, {first: lent})
-                if found >= odds and is_corroborated(each.trail) and not self._is_besieged(vote.network):
-                    self._open(vote, site, start)
-                    return
-                if (blocked := found / (1 + found)) > chance and is_shared:
-                    self.waves.suspects[vote.site] = start, (chance := blocked)
+        if vote.failed and not shared:
+            site.mechanisms[vote.mechanism] = site.mechanisms.get(vote.mechanism, 0) + 1
+        if vote.failed and (own or shared):
+            self._weigh(vote, site, series, odds)
+
+    def _weigh(self, vote: Vote, site: Site, series: Series, odds: float) -> None:
+        everywhere, sites = site.everywhere, len(self.sites) + len(self.packed_sites)
+        usual = everywhere.usual_share(FIRST_USUAL_SHARE)
+        own = max(series.usual_share(usual), usual)
+        chance = 0.0
+        for each, share, hypotheses in ((everywhere, usual, EVERYWHERE), (series, own, ONE_NETWORK)):
+            networks = {earlier.network for earlier in each.trail if earlier.failed}
+            if len(each.trail) < 2 or (each is everywhere and len(networks) < 2):
+                continue
+            first = likeliest_start(each.trail)
+            start = _start(each, first)
+            is_shared = _is_shared(each.trail[first:], start.mechanism)
+            lent = self.waves.lent_chance(vote.site, start, sites) if is_shared else 0.0
+            found = odds_of_block(each, share, hypotheses, {first: lent}, site.mechanisms)
+            if found >= odds and is_corroborated(each.trail) and not self._is_besieged(vote.network):
+                self._open(vote, site, start)
+                return
+            if (blocked := found / (1 + found)) > chance and is_shared:
+                self.waves.suspects[vote.site] = start, (chance := blocked)
 
     def _open(self, vote: Vote, site: Site, start: Start) -> None:
-        block = site.block = Block(
+        block = self.blocks[vote.site] = Block(
             vote.site, vote.time, start.latest, site.was_blocked, {}, last_vote=vote.time
         )
 
@@ -194,7 +214,7 @@ class Country(msgspec.Struct):
         name = incident_id(self.code, f"wave of {vote.site}", moment(vote.time))
         if joined := self.waves.join(vote.site, start, name):
             block.wave, other = joined
-            if companion := self.sites[other].block:
+            if companion := self.blocks.get(other):
                 companion.wave = block.wave
 
     def _follow(self, vote: Vote, site: Site, series: Series, block: Block, odds: float) -> None:
@@ -207,7 +227,8 @@ class Country(msgspec.Struct):
             site.everywhere.note(vote.time)
         if self._ends(block, vote, odds):
             self.over.append((block, None))
-            site.block, site.was_blocked = None, True
+            del self.blocks[vote.site]
+            site.was_blocked = True
 
     def _ends(self, block: Block, vote: Vote, odds: float) -> bool:
         if vote.failed:
@@ -218,8 +239,8 @@ class Country(msgspec.Struct):
         return block.ended is not None
 
     def _sweep(self, vote: Vote, run: Run, site: Site, odds: float) -> None:
-        swept, keys = is_swept(vote), (_ALL_NETWORKS, vote.network)
-        if not run.has_voted and is_whole_run(vote) and vote.failed == swept:
+        swept, keys = vote.is_swept, (_ALL_NETWORKS, vote.network)
+        if not run.has_voted and vote.is_whole_run and vote.failed == swept:
             run.has_voted = True
             if not vote.is_device or (EVERY_SITE, vote.probe) not in self.voted:
                 self.voted[EVERY_SITE, vote.probe] = 1
@@ -246,7 +267,9 @@ class Country(msgspec.Struct):
             if vote.network not in block.parts:
                 block.parts[vote.network] = Part(Past())
             if vote.failed and self.sweeps[vote.network].lead > 2 and not self._is_besieged(vote.network):
-                vote = replace(vote, finding=OK)  # More than a few sites load, so this is a wave of blocks.
+                vote = replace(
+                    vote, finding=OK, failed=False
+                )  # More than a few sites load, so this is a wave of blocks.
             if self._ends(block, vote, odds):
                 self.over.append((block, self.allowed))
                 self.allowlist, self.allowed = None, Sweep()
@@ -256,6 +279,8 @@ class Country(msgspec.Struct):
         block = self.allowlist = Block(EVERY_SITE, now, runs[0].time, False, {}, last_vote=now)
         self.allowed = replace(sweep, runs=[], sites=dict(sweep.sites))
         swept = {vote.network for vote in runs if vote.failed}
+        for name in list(self.packed_sites):
+            self._unpack(name)
         for name, site in self.sites.items():
             for network, series in site.networks.items():
                 part = block.parts.setdefault(network, Part(Past()))
@@ -269,7 +294,7 @@ class Country(msgspec.Struct):
         block.open(runs, runs[0].mechanism)
 
 
-def _novelty(vote: Vote, earlier: list[Vote]) -> float:
+def _novelty(vote: Vote, earlier: Sequence[Vote]) -> float:
     """A run has one say a day. A device's second vote in a day counts half, and its third a third."""
     own = [each for each in earlier if vote.time - each.time < DAY]
     if any(each.run == vote.run for each in own):
@@ -277,7 +302,7 @@ def _novelty(vote: Vote, earlier: list[Vote]) -> float:
     return 1 / (1 + sum(vote.is_device and each.probe == vote.probe for each in own))
 
 
-def _is_shared(votes: list[Vote], mechanism: str) -> bool:
+def _is_shared(votes: Sequence[Vote], mechanism: str) -> bool:
     """An office's filter fails many sites together too, but on one network."""
     alike = [vote for vote in votes if vote.failed and vote.familiar and vote.mechanism == mechanism]
     return len({vote.network for vote in alike}) > 1

@@ -70,7 +70,7 @@ def _of_country(detector: Detector, code: str, wanted: set[Measurement], links: 
         return Sighting(moment(mark.time), mark.network, *links.get((code, mark), (None, None)))
 
     country = detector.countries[code]
-    blocks = [*country.over, *((site.block, None) for site in country.sites.values() if site.block)]
+    blocks = [*country.over, *((block, None) for block in country.blocks.values())]
     for block, allowed in blocks + ([(country.allowlist, country.allowed)] if country.allowlist else []):
         incident = _block(detector, code, block, sight)
         yield _allowlist(incident, allowed) if allowed else incident

@@ -79,6 +79,11 @@ class Detector(msgspec.Struct):
             self.hour += HOUR
             self._look_for_outages(self.hour, skipped or Skipped())
 
+    def save(self) -> bytes:
+        for country in self.countries.values():
+            country.pack()
+        return msgspec.msgpack.encode(self)
+
     def forget_the_past(self) -> None:
         """Drop what is over, once it has been told."""
         self.silences = [(began, ended) for began, ended in self.silences if ended is None]

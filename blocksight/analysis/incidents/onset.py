@@ -1,7 +1,7 @@
 """Shiryaev's procedure: the odds, vote by vote, that a block has begun."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -53,7 +53,7 @@ _AGREEING_SHARE = 0.9
 _FIRST_MECHANISM_SHARE, _PRIOR_FAILURES = 0.2, 6
 
 
-class Past(msgspec.Struct, array_like=True):
+class Past(msgspec.Struct, array_like=True, gc=False):
     """When a site loaded."""
 
     loads: int = 0
@@ -70,66 +70,57 @@ class Past(msgspec.Struct, array_like=True):
         return self.loads >= 4 or self.last_clean - self.first_clean >= DAY
 
 
-class Series(Past, array_like=True):
+class Series(Past, array_like=True, gc=False):
     """One site's votes, on one network or on all. The counts are of those before the trail."""
 
     seen: float = 0.0
     failed: float = 0.0
-    trail: list[Vote] = []
-    """The latest votes, from the failure at which a block may have begun."""
-    rise: float = 0.0
-    stray_mechanisms: dict[str, int] = {}
     troubled: float = 0.0
     """The odds that a minority has lately begun to fail, which the usual share is too slow to show."""
+    trail: tuple[Vote, ...] = ()
+    """The latest votes, from the failure at which a block may have begun."""
+    rise: float = 0.0
 
     def add(self, vote: Vote) -> None:
         if not self.trail and not vote.failed:
             self._absorb(vote)
             return
-        self.trail.append(vote)
-        self.rise += vote.weight * (vote.failed - _MINORITY)
+        trail = self.trail = (*self.trail, vote)
+        self.rise = min(self.rise + vote.weight * (vote.failed - _MINORITY), _LONGEST_TRAIL * _MINORITY)
         if self.rise <= 0:
             for each in self.take_trail():
                 self._absorb(each)
-        elif len(self.trail) > _LONGEST_TRAIL:
-            self._shorten()
+        elif len(trail) > _LONGEST_TRAIL:
+            # On a busy site, a block must not become the usual thing before it is old enough to tell.
+            if vote.time - trail[0].time < 2 * _SHORTEST_BLOCK:
+                self.trail = trail[: _LONGEST_TRAIL // 2] + trail[_LONGEST_TRAIL // 2 + 1 :]
+            else:
+                self._absorb(trail[0])
+                self.trail = trail[1:]
 
-    @property
-    def just_failed(self) -> bool:
-        return bool(self.trail) and self.trail[-1].failed
-
-    def take_trail(self) -> list[Vote]:
-        trail, self.trail, self.rise = self.trail, [], 0.0
+    def take_trail(self) -> Sequence[Vote]:
+        trail, self.trail, self.rise = self.trail, (), 0.0
         return trail
 
     def usual_share(self, prior: float) -> float:
         share = (self.failed + prior * _PRIOR_VOTES) / (self.seen + _PRIOR_VOTES)
         return min(max(share, _LEAST_USUAL_SHARE), _MOST_USUAL_SHARE)
 
-    def _shorten(self) -> None:
-        if self.trail[-1].time - self.trail[0].time < 2 * _SHORTEST_BLOCK:
-            # On a busy site, a block must not become the usual thing before it is old enough to tell.
-            del self.trail[_LONGEST_TRAIL // 2]
-        else:
-            self._absorb(self.trail.pop(0))
-        self.rise = min(self.rise, _LONGEST_TRAIL * _MINORITY)
-
     def _absorb(self, vote: Vote) -> None:
-        if self.seen >= _USUAL_VOTES:
-            self.seen, self.failed = self.seen * 0.9, self.failed * 0.9
-        if vote.failed or self.troubled > _TROUBLE_A_VOTE:
+        if vote.failed or self.troubled:
             usual = self.usual_share(FIRST_USUAL_SHARE)
-            gain = _gain(vote, max(_TROUBLED_SHARE, usual), usual)
-            self.troubled = min((self.troubled + _TROUBLE_A_VOTE * vote.failed) * gain, _MOST_TROUBLE)
+            odds = self.troubled + _TROUBLE_A_VOTE * vote.failed
+            odds *= _gain(vote, max(_TROUBLED_SHARE, usual), usual)
+            self.troubled = min(odds, _MOST_TROUBLE) if odds > _TROUBLE_A_VOTE else 0.0
+            self.failed += vote.weight * vote.failed
         self.seen += vote.weight
+        if self.seen > _USUAL_VOTES:
+            self.seen, self.failed = self.seen * 0.9, self.failed * 0.9
         if vote.finding == OK:
             self.note(vote.time)
-        elif vote.failed:
-            self.failed += vote.weight
-            self.stray_mechanisms[vote.mechanism] = self.stray_mechanisms.get(vote.mechanism, 0) + 1
 
 
-def likeliest_start(trail: list[Vote]) -> int:
+def likeliest_start(trail: Sequence[Vote]) -> int:
     """The place of the failure from which failures lead by most. A stray failure may come before it."""
     lead, best, start = 0.0, -1.0, len(trail) - 1
     for place in reversed(range(len(trail))):
@@ -139,7 +130,7 @@ def likeliest_start(trail: list[Vote]) -> int:
     return start
 
 
-def is_corroborated(trail: list[Vote]) -> bool:
+def is_corroborated(trail: Sequence[Vote]) -> bool:
     """One probe is no proof, however often it fails, and anyone can invent rows from a new network."""
     failures = [vote for vote in trail if vote.failed]
     by_probe: dict[int, float] = defaultdict(float)
@@ -151,8 +142,17 @@ def is_corroborated(trail: list[Vote]) -> bool:
     return others >= _LEAST_CORROBORATION and failures[-1].time - failures[0].time >= _SHORTEST_BLOCK
 
 
-def odds_of_block(series: Series, usual: float, hypotheses: Hypotheses, lent: Mapping[int, float]) -> float:
-    """Against all other explanations. `lent` is a further prior chance of a start, by place in the trail."""
+def odds_of_block(
+    series: Series,
+    usual: float,
+    hypotheses: Hypotheses,
+    lent: Mapping[int, float],
+    mechanisms: Mapping[str, int],
+) -> float:
+    """Against all other explanations.
+
+    `lent` is a further prior chance of a start, by place in the trail. `mechanisms` counts stray failures.
+    """
 
     def under_way(spell: Spell) -> float:
         return float(spell.at_first * min((1 - spell.share) / (1 - usual), 1) ** series.seen)
@@ -166,7 +166,7 @@ def odds_of_block(series: Series, usual: float, hypotheses: Hypotheses, lent: Ma
         no_block, agreement = 1 + sum(nuisances), 1.0
         if vote.failed:
             if last_failure and last_failure.network != vote.network and vote.time - last_failure.time <= DAY:
-                agreement = _agreement(series, vote, last_failure)
+                agreement = _agreement(mechanisms, vote, last_failure)
             last_failure = vote
         for number, spell in reversed(list(enumerate(hypotheses.nuisances))):
             # A lesser trouble can grow into a greater one.
@@ -188,8 +188,9 @@ def _gain(vote: Vote, share: float, usual: float) -> float:
     return float(((share + (1 - share) * chance) / (usual + (1 - usual) * chance)) ** vote.weight)
 
 
-def _agreement(series: Series, vote: Vote, other: Vote) -> float:
+def _agreement(mechanisms: Mapping[str, int], vote: Vote, other: Vote) -> float:
     """Under one order, networks tend to fail alike. So does a poor server that always times out."""
-    alike = series.stray_mechanisms.get(vote.mechanism, 0) + _FIRST_MECHANISM_SHARE * _PRIOR_FAILURES
-    by_chance = alike / (sum(series.stray_mechanisms.values()) + _PRIOR_FAILURES)
+    # The failure that began the trail has been counted, and is no stray yet.
+    alike = max(mechanisms.get(vote.mechanism, 0) - 1, 0) + _FIRST_MECHANISM_SHARE * _PRIOR_FAILURES
+    by_chance = alike / (sum(mechanisms.values()) + _PRIOR_FAILURES)
     return 1 - _AGREEING_SHARE + _AGREEING_SHARE * (vote.mechanism == other.mechanism) / by_chance

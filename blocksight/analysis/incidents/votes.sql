@@ -29,8 +29,11 @@ WITH tries AS (
         bool_or(labelled) AND finding = 0 AS is_excused
     FROM tries GROUP BY country, site, network, outing, slot // 6
 )
-SELECT second, country::VARCHAR, site::VARCHAR, network::VARCHAR, outing, probe, is_device, finding,
-    failures, loads, coalesce(mechanism::VARCHAR, failure::VARCHAR, ''), coalesce(extent::VARCHAR = 'partial', false),
-    impostor, set_aside, if(is_excused, 1, coalesce(sites, 1)), coalesce(loaded, 0), coalesce(failed, 0)
+SELECT second, country::VARCHAR, site::VARCHAR, network::VARCHAR, outing, probe, is_device,
+    finding, finding IN (1, 2), failures, loads,
+    coalesce(mechanism::VARCHAR, failure::VARCHAR, ''), coalesce(extent::VARCHAR = 'partial', false),
+    coalesce(impostor, 0), set_aside, coalesce(loaded, 0), coalesce(failed, 0),
+    coalesce(sites >= 5 AND NOT is_excused, false) AS is_whole_run,
+    is_whole_run AND failed > 0 AND failed >= 0.7 * (failed + loaded)
 FROM visits LEFT JOIN run_slots ON run_slots.run = outing AND run_slots.slot = second // 600
 ORDER BY second, country, network, site, finding, outing

@@ -160,7 +160,7 @@ class Replay:
                         detector.read(database, start, stop, self._progress.heard_until)
                     if stop < END_OF_TIME:
                         with replacing(self._checkpoint(stop)) as scratch:
-                            scratch.write_bytes(msgspec.msgpack.encode(detector))
+                            scratch.write_bytes(detector.save())
                     start = stop
             if end < until:
                 self._thin_checkpoints()
