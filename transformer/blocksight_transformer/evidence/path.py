@@ -72,7 +72,9 @@ class Hop(msgspec.Struct, gc=False):
     @property
     def usable_lookup(self) -> Lookup | None:
         """Censors often forge one family's answer alone. The other is no help if it cannot be reached."""
-        if self.lookup is None or any(_is_ipv6(each) and not each.failure for each in self.connects):
+        if self.lookup is None or ":" not in "".join(self.lookup.addresses):
+            return self.lookup
+        if any(_is_ipv6(each) and not each.failure for each in self.connects):
             return self.lookup
         # A forged private address has no route either, so it does not show that the device lacks IPv4.
         ipv4 = self.lookup.of_family(ipv6=False)

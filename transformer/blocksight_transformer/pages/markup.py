@@ -71,13 +71,14 @@ def read_markup(html: str) -> Markup:
     found = _FIELDS.extract(html[: first_tags.end() - 1 if first_tags else MOST_CHARACTERS]).to_dict()
     # Many links are a menu. A few are part of what the page says.
     in_links = set(found["link_texts"]) if len(found["links"]) > _FEW_LINKS else set()
+    texts = filter(str.strip, found["texts"])
     code = " ".join(found["code"])[:_SCRIPT_READ]
     refreshes = _REFRESH_TARGET.findall(" '".join(found["refreshes"][:3]))
     named = ("captions", "pictures", "forms", "inputs", "scripts", "styles", "names")
     return Markup(
         title=found["title"] or "",
         headings=[words for text in found["headings"] if (words := text.strip())],
-        prose=[_tidy(text) for text in filter(str.strip, found["texts"]) if text not in in_links],
+        prose=[" ".join(text.lstrip()[:_NODE_READ].split()) for text in texts if text not in in_links],
         links=found["links"],
         frames=found["frames"],
         moves=refreshes + _SCRIPTED_MOVE.findall(code),
@@ -88,7 +89,3 @@ def read_markup(html: str) -> Markup:
             label[-60:] for field in named for label in found[field][:6] if not label.startswith("data:")
         ],
     )
-
-
-def _tidy(text: str) -> str:
-    return " ".join(text.lstrip()[:_NODE_READ].split())
