@@ -16,7 +16,8 @@ from blocksight_training.simulate.visit import visit
 from blocksight_training.simulate.world import DAYS, FIRST_DAY, build_world
 
 ROWS = 20_000
-WIDTH, SITES_SHOWN = 1400, 7
+WIDTH, SITES_SHOWN = 1400, 4
+DARK_DAYS = range(40, 43)
 NETWORK_NAMES = ("Northern Telecom", "Mobile One", "Valley Cable", "Skylink")
 BLOCKSIGHT = Path(sys.executable).with_name("blocksight")
 
@@ -30,10 +31,13 @@ def write_measurements(path: Path) -> None:
     with path.open("wb") as stream:
         for row in range(ROWS):
             elapsed = timedelta(days=DAYS * row / ROWS)
+            if elapsed.days in DARK_DAYS:
+                continue
             network, site = chance.choice(networks), chance.choice(sites)
             record = visit(chance, network, site, world.block_on(network, site, elapsed.days))
             document = render(chance, record, network, FIRST_DAY + elapsed, row)
             document["probe_network_name"] = NETWORK_NAMES[networks.index(network)]
+            document |= {"report_id": f"simulated-{row}", "measurement_uid": None}
             stream.write(msgspec.json.encode(document) + b"\n")
 
 
@@ -51,7 +55,7 @@ def main() -> None:
         page.goto(Path(folder, "report.html").as_uri())
         row = page.locator("table.sites > tbody").nth(SITES_SHOWN - 1)
         bottom = row.evaluate("row => row.getBoundingClientRect().bottom")
-        # The picture must not credit OONI's volunteers with invented measurements.
+        # The picture travels without its caption.
         page.locator(".kicker").evaluate(
             "line => line.textContent = 'Simulated measurements of an invented country'"
         )

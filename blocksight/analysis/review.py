@@ -90,14 +90,15 @@ def _choose_rows(report: Report, grades: Sequence[str]) -> None:
         CREATE OR REPLACE TABLE sheet AS
         SELECT id, key, place::INTEGER AS place, listed.country, listed.site, evidence, kind,
             results.verdict, mechanism, results.network, network_name, results.time,
-            coalesce(role, if(outcome = 'blocked', 'blocked', 'connection failing')) AS role
-        FROM results
+            coalesce(role, replace(if(outcome = 'unknown', 'inferred', outcome::VARCHAR), '_', ' ')) AS role
+        FROM results JOIN (SELECT country, site, telling FROM flagged) USING (country, site)
         JOIN listed ON listed.country = results.country::VARCHAR AND listed.site = results.site::VARCHAR
         LEFT JOIN (SELECT * EXCLUDE (role), min(role) AS role FROM bounds GROUP BY ALL) AS bounds
             ON bounds.time::TIMESTAMP = results.time AND bounds.country = listed.country
             AND bounds.site = listed.site AND bounds.network = results.network::VARCHAR
-            AND bounds.url = results.url::VARCHAR AND bounds.verdict = results.verdict::VARCHAR
-        WHERE (results.verdict = 'blocked' OR role IS NOT NULL) AND NOT labelled
+            AND bounds.url = results.url::VARCHAR AND (bounds.verdict = 'ok') = (results.verdict = 'ok')
+        WHERE (results.verdict = 'blocked' OR role IS NOT NULL OR (unproven AND telling = 'unknown'))
+            AND NOT labelled
     """)
 
 
@@ -134,7 +135,8 @@ def _sample(database: Database, per_site: int) -> None:
             FROM sheet
         )
         QUALIFY row_number() OVER (
-            PARTITION BY place ORDER BY role = 'connection failing', role = 'blocked', turn, key
+            PARTITION BY place
+            ORDER BY role = 'connection failing', role IN ('blocked', 'inferred'), turn, key
         ) <= {per_site:d}
     """)
 

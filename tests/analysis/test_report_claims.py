@@ -51,7 +51,11 @@ def test_a_block_that_no_single_row_proves_is_a_finding_and_says_so(tmp_path):
         "rule": "control.missing",
         "reason": "No control.",
     }
-    data, text = told(watched(first_site_from(11, failed), SITES[:6]), tmp_path)
+    results = watched(first_site_from(11, failed), SITES[:6])
+    blocksight.review(results, tmp_path / "sheet.csv")
+    roles = [row["role"] for row in read_rows(tmp_path / "sheet.csv")]
+    assert roles == ["last clean", "first blocked", *["inferred"] * 63]
+    data, text = told(results, tmp_path)
     [finding] = data["findings"]
     assert (finding["counts"]["blocked"], finding["unproven"]) == (0, 64)
     assert finding["reasons"][0]["text"] == "No control."
