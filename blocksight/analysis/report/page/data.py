@@ -52,7 +52,7 @@ def page_data(report: Report) -> PageData:
     grades, mechanisms = judgements.grade_columns(database)
     named = {*mechanisms, *(each["mechanism"] or "" for each in (*blocks, *kinds))}
     sites_left_out = _sites_left_out(database)
-    lists = {
+    lists: Record = {
         "countries": _countries(report),
         "days": [str(day) for (day,) in database.rows("SELECT day FROM page_days ORDER BY id") if day],
         "networks": [

@@ -85,8 +85,10 @@ def _block(block: Block, linked: bool) -> Record:
     incident, dates = block.incident, block.dates()
 
     def sighting(seen: Sighting | None) -> Record | None:
-        link = seen.link if seen and linked else None
-        return seen and {"time": time_text(seen.time), "network": printable(seen.network), "link": link}
+        if seen is None:
+            return None
+        link = seen.link if linked else None
+        return {"time": time_text(seen.time), "network": printable(seen.network), "link": link}
 
     ways = {part.mechanism or each.mechanism for part in block.parts for each in part.whole.by_mechanism}
     record = {
