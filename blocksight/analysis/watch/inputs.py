@@ -57,15 +57,12 @@ class Input(Protocol):
 class _Progress:
     def __init__(self, record: Record) -> None:
         self._record = record
-        self._read: dict[str, str] = dict(record.run("SELECT name, stamp FROM files"))
+        self.read: dict[str, str] = dict(record.run("SELECT name, stamp FROM files"))
         self._damaged: dict[str, tuple[str, float]] = {}
-
-    def has(self, name: str) -> bool:
-        return name in self._read
 
     def is_read(self, name: str, stamp: str) -> bool:
         # State format 1 kept the stamps of a tar and its twin together.
-        return stamp in self._read.get(name, "").split()
+        return stamp in self.read.get(name, "").split()
 
     def is_resting(self, name: str, stamp: str) -> bool:
         """A damaged file is tried again when it changes, each hour, and at each start."""
@@ -77,18 +74,15 @@ class _Progress:
         with self._record.transaction():
             for name, stamp in whole.items():
                 self._record.run("REPLACE INTO files VALUES (?, ?)", name, stamp)
-        self._read |= whole
+        self.read |= whole
         self._damaged |= {name: (stamps[name], time.monotonic() + _RETRY_SECONDS) for name in damaged}
 
     def forget(self, names: Iterable[str]) -> None:
         with self._record.transaction():
             for name in names:
                 self._record.run("DELETE FROM files WHERE name = ?", name)
-                self._read.pop(name, None)
+                self.read.pop(name, None)
                 self._damaged.pop(name, None)
-
-    def forget_all_but(self, names: set[str]) -> None:
-        self.forget(self._read.keys() - names)
 
 
 class FolderInput:
@@ -142,7 +136,7 @@ class FolderInput:
             self._unread.pop(path, None)
         is_first, self._has_scanned = not self._has_scanned, True
         if forget and is_first:
-            self._progress.forget_all_but(set(keys.values()))
+            self._progress.forget(self._progress.read.keys() - keys.values())
         elif forget and gone:
             self._progress.forget(map(_key, gone))
 
@@ -191,7 +185,7 @@ class ArchiveInput:
             start = stop
         if far:
             self._record.set_fact("archive_read_until", {request: end})
-            self._progress.forget_all_but(listed)
+            self._progress.forget(self._progress.read.keys() - listed)
             self._looked_far_back = now
 
     def complete_until(self, time: datetime) -> datetime | None:
@@ -201,7 +195,7 @@ class ArchiveInput:
 
     def _is_due(self, file: ArchiveFile) -> bool:
         url, stamp = file.url, f"{file.size}@{file.etag}"
-        has_twin = _twin(file) != url and self._progress.has(_twin(file))
+        has_twin = _twin(file) != url and _twin(file) in self._progress.read
         return not (has_twin or self._progress.is_read(url, stamp) or self._progress.is_resting(url, stamp))
 
     def _start(self, request: str, end: datetime, lateness: timedelta) -> datetime:

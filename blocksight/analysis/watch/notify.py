@@ -84,6 +84,7 @@ class _Courier:
     def start(self, owed: dict[int, _Attempts]) -> None:
         if not (self._thread and self._thread.is_alive()) and any(map(self._is_ready, owed)):
             self._failed = False
+            self._retry_at = {number: at for number, at in self._retry_at.items() if number in owed}
             # A daemon, so that a service that hangs cannot keep the watcher from stopping.
             self._thread = threading.Thread(target=self._run, daemon=True)
             self._thread.start()
@@ -129,29 +130,20 @@ class _Courier:
     def _send(self, alert: Alert, record: Record) -> None:
         name, owed = self._destination.name, self.owed(record)
         tries, risks, _ = max(owed[event.number] for event in alert.events)
-        pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(tries, 10), _LONGEST_PAUSE_SECONDS)
-        self._postpone(alert, pause)
+        pause = min(_FIRST_PAUSE_SECONDS * 2**tries, _LONGEST_PAUSE_SECONDS)
+        self._retry_at |= {event.number: time.monotonic() + pause for event in alert.events}
         # Written first, so that a full disk cannot make it send a message again and again.
         self._save(record, alert.events, _Attempts(tries + 1, risks))
         if (failure := self._destination.send(alert)) is None:
-            self._save(record, alert.events, _Attempts(tries + 1, risks, True))
-            self._postpone(alert, None)
+            self._save(record, alert.events, _Attempts(finished=True))
             logger.info("Sent to %s: %s", name, alert.title)
             return
         risks += failure.risk
         is_old = tries >= _LEAST_TRIES and datetime.now(UTC) - alert.events[-1].published_at > _PATIENCE
         gives_up = risks >= MOST_RISKS or is_old
         self._save(record, alert.events, _Attempts(tries + 1, risks, gives_up))
-        self._postpone(alert, None if gives_up else pause)
         outlook = f"Gave up on: {alert.title}" if gives_up else "This will be tried again."
         self._fail(f"cannot deliver to {name}: {failure.cause}. {outlook}")
-
-    def _postpone(self, alert: Alert, seconds: float | None) -> None:
-        for event in alert.events:
-            if seconds is None:
-                self._retry_at.pop(event.number, None)
-            else:
-                self._retry_at[event.number] = time.monotonic() + seconds
 
     def _save(self, record: Record, events: Sequence[Event], attempts: _Attempts) -> None:
         with record.transaction():

@@ -52,8 +52,8 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_overtaken(self) -> bool:
-        """It makes a claim that has since been retracted."""
-        return self.kind not in CORRECTIONS and self.incident is not None and not stands(self.incident)
+        """Its claim has since been retracted, or its correction taken back."""
+        return self.incident is not None and (self.kind in CORRECTIONS) == stands(self.incident)
 
 
 class Decision(msgspec.Struct, frozen=True, kw_only=True):

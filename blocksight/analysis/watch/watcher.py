@@ -74,10 +74,8 @@ class Watcher:
     def run(self) -> NoReturn:
         try:
             while True:
-                succeeded = self.round()
-                self._pause(
-                    max(self._options.interval or 0, 0 if succeeded else _PAUSE_AFTER_FAILURE_SECONDS)
-                )
+                least = 0 if self.round() else _PAUSE_AFTER_FAILURE_SECONDS
+                self._pause(max(self._options.interval or 0, least))
         finally:
             self._notifier.wait(_STOP_SECONDS)
 
@@ -111,7 +109,8 @@ class Watcher:
             self._record.set_fact("status", status)
         with self._step("publish"):
             self._options.publish()
-        self.metrics.end_round(self._record, self._known.values())
+        with self._step("save"):
+            self.metrics.end_round(self._record, self._known.values())
         return not self._failed
 
     def _pause(self, seconds: float) -> None:

@@ -127,6 +127,15 @@ def test_a_claim_that_was_retracted_before_it_went_out_is_not_sent(record, hook)
     assert titles(hook) == ["Correction: news.example seemed blocked in XA"]
 
 
+def test_a_correction_that_was_taken_back_before_it_went_out_is_not_sent(record, hook):
+    assert once(record, hook.url)
+    for action in ("dismiss", "reopen"):
+        decide(record, NEWS.id, action, by="Ada")
+        find(record, NEWS)
+    assert once(record, hook.url)
+    assert titles(hook)[1:] == ["Reopened: news.example is blocked in XA"]
+
+
 def test_mail_reaches_a_good_recipient_once_beside_a_refused_one(record, mail):
     url = f"{mail.url}bad@example.org,good@example.org"
     assert not once(record, url) and not once(record, url)
