@@ -28,7 +28,7 @@ HISTORY_FEATURES = ("probe_asn_seen_before", "country_block_rate_7d", SITE_RATE_
 FEATURE_NAMES = EVIDENCE_FEATURES + HISTORY_FEATURES
 
 MOSTLY_BLOCKED = 0.5
-"""The site's rate from which its past speaks for a block."""
+"""The rate from which the past speaks for a block."""
 
 FeatureMatrix = NDArray[np.float32]
 Tensors = Mapping[str, NDArray[Any]]

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+import blocksight
 from blocksight.core.errors import InvalidInputError
 from blocksight_predictor.onnx_runner import OnnxRunner
 from blocksight_training.dataset import read_dataset
@@ -71,6 +72,16 @@ def test_history_is_that_of_earlier_days_in_any_file_order_and_counts_unlabelled
     rows, labels = write_labelled(tmp_path, labelled)
     domain_rates = read_dataset([rows], labels, Pipeline(), "memory").examples.features[:, -1]
     np.testing.assert_array_equal(domain_rates, [5 / 8, np.nan, 1 / 4])
+
+
+def test_features_need_no_labels(tmp_path):
+    rows, labels = write_labelled(
+        tmp_path, [(measurement("denied"), "yes"), (measurement("loads", "b"), None)]
+    )
+    table = blocksight.features(rows)
+    assert table["dns_nxdomain"].tolist() == [1, 0] and "censored" not in table
+    assert table["input"].is_unique
+    assert blocksight.features(rows, labels)["censored"].tolist() == [True]
 
 
 def test_no_split_shares_a_site_or_a_day_and_each_late_row_is_tested_once(tmp_path):

@@ -1,4 +1,4 @@
-"""docs/own-model.md works as written."""
+"""The steps to your own model in docs/training.md work as written."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ import pytest
 import blocksight
 from support.labelled import campaign, measurement, write_labelled
 
-PAGE = (Path(__file__).parents[2] / "docs" / "own-model.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
 STEPS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 

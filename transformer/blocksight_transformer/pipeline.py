@@ -49,13 +49,14 @@ class Batch:
 
     @property
     def tensors(self) -> Tensors:
-        """What the model sees. A failed row has its block rates only if they speak for a block.
+        """What the model sees. A failed row has a block rate only if that speaks for a block.
 
         So no model meets a clean past beside a new block, whatever it was trained to make of one.
         """
         features = self.features.copy()
-        site_rates = features[:, _SITE_RATE_COLUMN].tolist()
-        features[list(map(_sets_history_aside, self.rows, site_rates)), _RATE_COLUMNS] = np.nan
+        rates = features[:, _RATE_COLUMNS]
+        least = np.fromiter(map(_least_rate_shown, self.rows), np.float32, len(self.rows))
+        rates[rates < least[:, np.newaxis]] = np.nan
         return to_tensors(features)
 
 
@@ -177,10 +178,10 @@ def _with_precedents(history: History, rows: Sequence[Row], features: FeatureMat
     return heeded
 
 
-def _sets_history_aside(row: Row, site_rate: float) -> bool:
+def _least_rate_shown(row: Row) -> float:
     if not isinstance(row, Observation) or row.finding.probability is not None:
-        return False
-    return not (row.precedent if is_unsettled(row.finding) else site_rate >= MOSTLY_BLOCKED)
+        return 0
+    return np.inf if is_unsettled(row.finding) and not row.precedent else MOSTLY_BLOCKED
 
 
 def _scores_of(decisions: list[Decision], scores: Scores, readable: NDArray[np.bool_]) -> Scores:

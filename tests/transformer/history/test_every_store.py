@@ -167,6 +167,15 @@ def test_a_random_month_matches_the_definition(history):
     assert_allclose(history.exchange(rows), [by_definition(row.subject) for row in rows], rtol=1e-6)
 
 
+def test_a_precedent_counts_the_days_of_the_network_then_of_the_country(history):
+    for day in (1, 20, 25, 28):
+        history.record(observations(2, day, "blocked") + observations(1, day))
+    history.record(observations(9, 29, "unknown", failure="tls.reset") + observations(1, 29))
+    history.record(observations(1, 22, asn="AS2"))
+    asked = [observation(31, asn=asn) for asn in ("AS1", "AS2", "AS3")] + [observation(31, cc="ZZ")]
+    assert history.precedents(asked) == [(4, 4, "on this network"), None, (4, 5, "in this country"), None]
+
+
 def test_the_largest_request_fits(history):
     domains = [f"{number}.example" for number in range(10_000)]
     for _ in range(3):

@@ -69,6 +69,14 @@ def test_a_clean_past_hides_no_block(model, mechanism):
     assert result.probability >= after([], keys, runner).probability - 0.05
 
 
+def test_a_country_that_blocks_little_is_no_alibi_for_a_stored_model():
+    past = rows(WEEK, RESET) + rows(WEEK, {"url": "https://other.example/"}, 40)
+    pipeline = Pipeline(open_history("memory"))
+    batch = pipeline.featurize(pipeline.examine(past + rows([31], RESET, 1)))
+    assert batch.features[-1, -2] < 0.5 and np.isnan(batch.tensors["country_block_rate_7d"][-1, 0])
+    assert batch.tensors["domain_block_rate_30d"][-1, 0] == 1
+
+
 def test_even_a_model_that_trusts_a_clean_past_is_called_once():
     class TrustsHistory:
         calls = 0

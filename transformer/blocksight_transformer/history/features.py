@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import lru_cache
 from hashlib import blake2b
 from math import nan
 from typing import NamedTuple
@@ -137,9 +138,9 @@ class _Plan:
             self.positions.append((anyone, network, country, domain))
             # The evidence alone feeds the rates: a verdict would let history confirm itself.
             if verdict != "unknown":
-                tallies = tallies + of_site
+                tallies = [*tallies, *of_site]
             elif is_unsettled(observation.finding):
-                tallies = presence + _site_tallies(_UNSETTLED, place, subject.domain)
+                tallies = [*presence, *_site_tallies(_UNSETTLED, place, subject.domain)]
             else:
                 tallies = presence
             identity = place.key(int.from_bytes(observation.content_identity or observation.identity))
@@ -171,10 +172,11 @@ def _place(day: int, probe_cc: str | None, probe_asn: str | None) -> _Place | No
     return _Place(_hash(country) & ~_LOCAL_MASK, country, f"{country} {asn[1]}" if asn else None)
 
 
-def _site_tallies(kind: str, place: _Place, domain: str | None) -> list[int]:
+@lru_cache(maxsize=8192)
+def _site_tallies(kind: str, place: _Place, domain: str | None) -> tuple[int, ...]:
     """The site's tally in the country, then on the network."""
     scopes = filter(None, (place.country, place.network)) if domain else ()
-    return [place.tally(f"{kind} {scope} {domain}") for scope in scopes]
+    return tuple(place.tally(f"{kind} {scope} {domain}") for scope in scopes)
 
 
 def _site_windows(subject: Subject, windows: dict[Window, int]) -> list[list[tuple[int, int]]]:

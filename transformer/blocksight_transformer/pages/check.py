@@ -153,7 +153,8 @@ def _chance_of_a_notice(page: Page, reading: Reading, control: ControlView | Non
         return DOUBT_FROM if leads_away else 0.0
     # A CDN puts the site's marks on whatever it passes on, so they cannot outweigh plain words.
     if page.bears_sites_marks and alone < (_PLAIN_FROM if page.hop.status >= 400 else _SURE_FROM):
-        return min(alone, as_arrived, DOUBT_FROM if page.context.verified else 1)
+        chance = min(alone, as_arrived, DOUBT_FROM if page.context.verified else 1)
+        return max(chance, DOUBT_FROM) if alone >= _LIKELY_FROM else chance
     return max(alone, as_arrived) if alone >= DOUBT_FROM else alone
 
 

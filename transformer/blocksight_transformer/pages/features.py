@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from blocksight.core.hosts import is_address, is_private, parse_url, same_site
 from blocksight_transformer.pages.markup import Markup
 
-BUCKETS = 1 << 17
+_BUCKET_BITS = 17
+BUCKETS = 1 << _BUCKET_BITS
 VIEWS = ("title", "headings", "opening", "prose", "destinations", "labels")
 """The texts that every page has, empty or not. Its passages follow them."""
 
@@ -128,7 +129,9 @@ def hash_ngrams(texts: Sequence[str]) -> Ngrams:
     """Which runs of characters each folded text holds. Every row has length one, or is empty."""
     padded = [f" {text} " for text in texts]
     codes = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32).astype(np.uint64)
-    row_of = np.repeat(np.arange(len(padded)), [len(text) for text in padded])
+    # One page's cells fit 32 bits, which sort twice as fast.
+    cell = np.int32 if len(padded) * BUCKETS < 1 << 31 else np.int64
+    row_of = np.repeat(np.arange(len(padded), dtype=cell) << _BUCKET_BITS, [len(text) for text in padded])
     cells = []
     hashes = codes * _MULTIPLIER
     for order in range(2, max(_ORDERS) + 1):
@@ -137,11 +140,12 @@ def hash_ngrams(texts: Sequence[str]) -> Ngrams:
         wanted = rows == row_of[order - 1 :]
         if order not in _ORDERS:
             wanted &= codes[: len(hashes)] >= _FIRST_DENSE_CHARACTER
-        buckets = (hashes >> np.uint64(40)).astype(np.int64) % BUCKETS
-        cells.append((rows * BUCKETS + buckets)[wanted])
+        buckets = (hashes >> np.uint64(40)).astype(cell) & BUCKETS - 1
+        cells.append((rows | buckets)[wanted])
     ordered = np.sort(np.concatenate(cells))
-    rows, buckets = np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], BUCKETS)
-    return Ngrams(rows, buckets, (np.bincount(rows)[rows] ** -0.5).astype(np.float32))
+    distinct = ordered[np.diff(ordered, prepend=-1) > 0].astype(np.int64)
+    rows, buckets = distinct >> _BUCKET_BITS, distinct & BUCKETS - 1
+    return Ngrams(rows, buckets, (np.bincount(rows).clip(1) ** -0.5).astype(np.float32)[rows])
 
 
 def _passages(prose: list[str]) -> Iterator[str]:
