@@ -64,6 +64,7 @@ def test_evidence_features(document, expected):
             (50, 50, 30),
         ),
         ({"tcp_connect": [connect(failure=TIMEOUT)], **UNANSWERED}, (10_000, 10_000, nan)),
+        ({"tcp_connect": [connect(failure=TIMEOUT, t0=1, t=1.002)], **UNANSWERED}, (10_000, 10_000, nan)),
         ({"tcp_connect": [connect(t0=1, t=1.05)], "control": control(rtt_ms=10)}, (50, 50, 40)),
         (
             {

@@ -116,6 +116,27 @@ def test_the_rule_decides_where_tls_proves_the_site(judge, witnesses, decider):
     assert (result.verdict, result.decided_by) == ("blocked", decider)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("moves", [False, True])
+def test_a_page_through_another_resolvers_address_does_not_count(judge, order, moves):
+    own, other = {"address": f"{SITE}:80", "tags": ["classic"]}, {"address": f"{NEIGHBOUR}:80", "tags": []}
+    second_opinion = redirect(HTTP, HTTPS, **other) if moves else fetch(HTTP, **other)
+    path = [failed_fetch(HTTP, RESET, **own), second_opinion][::order]
+    path += [fetch(HTTPS, address=f"{SITE}:443", tags=["classic"])] * moves
+    assert judge(measurement(HTTP, path)).mechanism == "http.reset"
+
+
+@pytest.mark.parametrize("host", [HOST, PRIVATE])
+def test_a_site_may_live_at_a_private_address(judge, host):
+    url = f"http://{host}/"
+    keys = {
+        "queries": [query(HOST, PRIVATE)],
+        "tcp_connect": [connect(PRIVATE, 80)],
+        "control": control(PRIVATE),
+    }
+    assert judge(measurement(url, [failed_fetch(url, RESET)], **keys)).mechanism == "http.reset"
+
+
 STOPS = [
     None,
     *(("dns", each) for each in (NXDOMAIN, TIMEOUT)),

@@ -15,6 +15,8 @@ _decode_events = msgspec.json.Decoder(list[NetworkEvent] | None).decode
 _LONGEST_SECONDS = 600.0
 # The probes' usual limit on a step. Without it, an untimed time-out would look like a reset.
 _USUAL_DEADLINE_MS = 10_000.0
+# A shorter wait means that the probe stamped the request when it ended.
+_SHORTEST_DEADLINE_MS = 1_000.0
 
 
 def timing_features(
@@ -67,7 +69,8 @@ def _event_gaps(keys: NetworkKeys) -> list[float]:
 def _fatal_wait(hop: Hop, keys: NetworkKeys, runtime: float | None) -> float:
     if hop.stop is None or hop.stop.failure is not FailureKind.TIMEOUT:
         return 0.0
-    return (hop.stop.entry and _recorded_wait(hop.stop.entry, keys, runtime)) or _USUAL_DEADLINE_MS
+    wait = _recorded_wait(hop.stop.entry, keys, runtime) if hop.stop.entry else 0.0
+    return wait if wait >= _SHORTEST_DEADLINE_MS else _USUAL_DEADLINE_MS
 
 
 def _recorded_wait(entry: Operation, keys: NetworkKeys, runtime: float | None) -> float:

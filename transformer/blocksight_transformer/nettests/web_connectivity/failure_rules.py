@@ -98,8 +98,9 @@ def _confirmed_answer(visit: Visit, stop: Stop, reason: str) -> Finding | None:
     """The site itself publishes the denial or the private address, whatever the control found."""
     witnesses = visit.witnesses
     denied = stop.got_no_address and witnesses.deny_the_name
-    private = any(map(is_private, visit.last.tried)) and any(map(is_private, witnesses.published))
-    if denied or private:
+    # A private address is another machine for the control. But a site can live at one, if it connects.
+    unreached = stop.layer in ("dns", "tcp") and visit.last.lookup and any(map(is_private, visit.last.tried))
+    if denied or (unreached and any(map(is_private, witnesses.published))):
         return Finding(web.DNS_CONFIRMED, f"{reason}, but other resolvers answer as the probe's did")
     return None
 

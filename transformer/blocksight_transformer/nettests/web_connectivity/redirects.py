@@ -59,12 +59,38 @@ def _is_redirect(fetch: Fetch) -> bool:
 
 
 def _url_of(fetch: Fetch, default: Url) -> Url:
-    text = fetch.request.url if fetch.request else None
+    text = _url_text(fetch)
     return default if not text or text == default.text else parse_url(text) or default
 
 
 def _how_telling(fetch: Fetch) -> tuple[bool, bool, bool]:
     return status_of(fetch) > 0, not fetch.failure, is_telling(fetch)
+
+
+def _without_second_opinions(requests: list[Fetch]) -> list[Fetch]:
+    """Where the system's own address gave a result, drop the fetches through other resolvers' addresses."""
+    own = [each for each in requests if _is_classic(each) and (status_of(each) or is_telling(each))]
+    if not own:
+        return requests
+    redirected = {_url_text(each) for each in own if _is_redirect(each)}
+    settled = {_url_text(each) for each in own}
+    kept: list[Fetch] = []
+    for fetch in reversed(requests):
+        url = _url_text(fetch)
+        if url in settled and url not in redirected:
+            # The path ends here, wherever the other addresses led.
+            return [each for each in own if _url_text(each) == url] + kept[::-1]
+        if url not in settled or _is_classic(fetch):
+            kept.append(fetch)
+    return kept[::-1]
+
+
+def _is_classic(fetch: Fetch) -> bool:
+    return "classic" in (fetch.tags or ())
+
+
+def _url_text(fetch: Fetch) -> str | None:
+    return fetch.request.url if fetch.request else None
 
 
 def _fetch_of_each_hop(requests: list[Fetch]) -> list[Fetch]:
@@ -73,7 +99,7 @@ def _fetch_of_each_hop(requests: list[Fetch]) -> list[Fetch]:
         return requests
     chain: list[Fetch] = []
     endings: list[Fetch] = []
-    for fetch in requests:
+    for fetch in _without_second_opinions(requests):
         (chain if _is_redirect(fetch) else endings).append(fetch)
     chain = chain[: -_MOST_HOPS - 1 : -1]
     if not endings:
