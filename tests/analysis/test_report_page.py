@@ -582,7 +582,7 @@ def test_a_mechanism_has_its_own_dates_counts_links_and_changes(visit, changes):
         page, "#answer"
     )
     assert links(page.locator("#timeline")) == ["moved.example_AS1_9_0", "moved.example_AS3_14_21"]
-    assert rows(page, "comparison")[0].startswith("moved.example now blocked this way 3 networks")
+    assert rows(page, "comparison")[0].startswith("moved.example now blocked this way AS1 and AS2")
     assert rows(page, "signatures") == []
 
     page.select_option("#filter-mechanism", "dns.bogon")
