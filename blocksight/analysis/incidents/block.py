@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from copy import deepcopy
 from math import log
 from typing import NamedTuple
 
@@ -99,6 +98,9 @@ class Part(msgspec.Struct, array_like=True):
             self.tally = self.pending = self.first_clean = None
             self.peak, self.last_clean = 0.0, _mark(vote)
             self.past.note(vote.time)
+
+    def copy(self) -> "Part":
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(self), type=Part)
 
     def _fail(self, vote: Vote) -> None:
         if self.tally is None:
@@ -200,7 +202,7 @@ class Block(msgspec.Struct):
 
     def settled_parts(self) -> dict[str, Part]:
         """The parts with the tail's votes too. After the end, a failure is a stray."""
-        parts = self.parts | {name: deepcopy(self.parts[name]) for name in {v.network for v in self.tail}}
+        parts = self.parts | {name: self.parts[name].copy() for name in {v.network for v in self.tail}}
         for vote in self.tail:
             part = parts[vote.network]
             if self.ended is None:

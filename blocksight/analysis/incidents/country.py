@@ -51,6 +51,7 @@ class Site(msgspec.Struct, array_like=True):
     mechanisms: dict[str, int] = {}
     """Of its stray failures."""
     was_blocked: bool = False
+    block: Block | None = None
 
 
 class Country(msgspec.Struct):
@@ -59,7 +60,8 @@ class Country(msgspec.Struct):
     sites: dict[str, Site] = {}
     packed_sites: dict[str, msgspec.Raw] = {}
     """Still as a checkpoint holds them, since a round needs few of them."""
-    blocks: dict[str, Block] = {}
+    blocked: dict[str, int] = {}
+    """The sites that have a block, with the time of their last vote."""
     waves: Waves = msgspec.field(default_factory=Waves)
     sweeps: dict[str, Sweep] = {}
     """By network, and for all together."""
@@ -80,7 +82,7 @@ class Country(msgspec.Struct):
             self.volume.hear(vote)
         if vote.finding == UNDECIDED:
             return
-        site = self.sites.get(vote.site) or self._unpack(vote.site)
+        site = self.sites.get(vote.site) or self.site(vote.site)
         series = site.networks.get(vote.network) or site.networks.setdefault(vote.network, Series())
         run = self.runs.get(vote.run) or self.runs.setdefault(vote.run, Run(vote.time))
         run.last_heard, failed = vote.time, vote.failed
@@ -93,8 +95,8 @@ class Country(msgspec.Struct):
         ballot = vote.site, vote.probe
         turn = self.voted[ballot] = self.voted.get(ballot, 0) + 1
         vote.weight = (1 if vote.familiar else _STRANGERS_WEIGHT) / turn
-        if block := self.blocks.get(vote.site):
-            self._follow(vote, site, series, block, odds)
+        if site.block:
+            self._follow(vote, site, series, site.block, odds)
         else:
             self._watch(vote, site, series, run, odds)
 
@@ -110,13 +112,15 @@ class Country(msgspec.Struct):
             }
             self.sweeps = {key: each for key, each in self.sweeps.items() if each.runs[-1].time > start - DAY}
 
-    def pack(self) -> None:
-        self.packed_sites |= {name: msgspec.Raw(msgspec.msgpack.encode(s)) for name, s in self.sites.items()}
-        self.sites.clear()
+    def packed(self) -> "Country":
+        fresh = {name: msgspec.Raw(msgspec.msgpack.encode(site)) for name, site in self.sites.items()}
+        return replace(self, sites={}, packed_sites=self.packed_sites | fresh)
 
-    def _unpack(self, name: str) -> Site:
-        packed = self.packed_sites.pop(name, None)
-        return self.sites.setdefault(name, msgspec.msgpack.decode(packed, type=Site) if packed else Site())
+    def site(self, name: str) -> Site:
+        if name not in self.sites:
+            packed = self.packed_sites.pop(name, None)
+            self.sites[name] = msgspec.msgpack.decode(packed, type=Site) if packed else Site()
+        return self.sites[name]
 
     def _is_familiar(self, network: str) -> bool:
         place = self.volume.networks.get(network)
@@ -138,7 +142,7 @@ class Country(msgspec.Struct):
             if vote.is_device and len(met) == _CROWD and vote.time - min(met.values()) <= DAY:
                 return True
         if vote.finding == UNPROVEN:
-            used_to_load = series.shows_loading or site.everywhere.shows_loading or vote.site in self.blocks
+            used_to_load = series.shows_loading or site.everywhere.shows_loading or site.block is not None
             return not vote.set_aside and vote.run_loads > vote.loads and used_to_load
         return not vote.set_aside
 
@@ -190,7 +194,8 @@ class Country(msgspec.Struct):
                 self.waves.suspects[vote.site] = start, (chance := blocked)
 
     def _open(self, vote: Vote, site: Site, start: Start) -> None:
-        block = self.blocks[vote.site] = Block(
+        self.blocked[vote.site] = vote.time
+        block = site.block = Block(
             vote.site, vote.time, start.latest, site.was_blocked, {}, last_vote=vote.time
         )
 
@@ -214,12 +219,13 @@ class Country(msgspec.Struct):
         name = incident_id(self.code, f"wave of {vote.site}", moment(vote.time))
         if joined := self.waves.join(vote.site, start, name):
             block.wave, other = joined
-            if companion := self.blocks.get(other):
+            if companion := self.site(other).block:
                 companion.wave = block.wave
 
     def _follow(self, vote: Vote, site: Site, series: Series, block: Block, odds: float) -> None:
         if vote.finding == DOWN:
             return
+        self.blocked[vote.site] = vote.time
         if vote.network not in block.parts:
             block.parts[vote.network] = _part(series, vote.site, vote.network)
         if vote.finding == OK:
@@ -227,8 +233,8 @@ class Country(msgspec.Struct):
             site.everywhere.note(vote.time)
         if self._ends(block, vote, odds):
             self.over.append((block, None))
-            del self.blocks[vote.site]
-            site.was_blocked = True
+            del self.blocked[vote.site]
+            site.block, site.was_blocked = None, True
 
     def _ends(self, block: Block, vote: Vote, odds: float) -> bool:
         if vote.failed:
@@ -280,7 +286,7 @@ class Country(msgspec.Struct):
         self.allowed = replace(sweep, runs=[], sites=dict(sweep.sites))
         swept = {vote.network for vote in runs if vote.failed}
         for name in list(self.packed_sites):
-            self._unpack(name)
+            self.site(name)
         for name, site in self.sites.items():
             for network, series in site.networks.items():
                 part = block.parts.setdefault(network, Part(Past()))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 from urllib.parse import quote
 
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from blocksight.analysis.incidents.allowlist import Sweep
 from blocksight.analysis.incidents.block import Block, Mark, Part, Tally, members
@@ -31,6 +31,7 @@ Measurement = tuple[str, Mark]
 """With its country."""
 Links = Mapping[Measurement, tuple[str | None, str | None]]
 """The input and the link of each."""
+Unlinked = list[tuple[Measurement, Sighting]]
 Sight = Callable[[Mark], Sighting]
 T = TypeVar("T")
 U = TypeVar("U")
@@ -42,40 +43,73 @@ _FEWEST_OF_A_MECHANISM, _LEAST_MECHANISM_SHARE = 3, 0.1
 
 
 def findings(
-    detector: Detector, look_up: Callable[[set[Measurement]], Links], heard_until: int | None = None
+    detector: Detector,
+    look_up: Callable[[set[Measurement]], Links],
+    heard_until: int | None = None,
+    known: Iterable[Incident] = (),
 ) -> Findings:
-    """Without `heard_until`, a silence counts only if enough results follow it to show that time went on."""
-    wanted: set[Measurement] = set()
-    _incidents(detector, wanted, {})
-    incidents = _incidents(detector, wanted, look_up(wanted))
-    reach = detector.reach
-    trusted = heard_until or max((each.trusted for each in reach.values()), default=0)
-    newest = {code: moment(each.newest) for code, each in reach.items()}
+    """Without `heard_until`, a silence counts only if enough results follow it to show that time went on.
+
+    `known` incidents, of earlier rounds, save work, and have the links of measurements that have expired.
+    """
+    told = defaultdict(list)
+    for incident in known:
+        told[incident.country, incident.site].append(incident)
+    unlinked: Unlinked = []
+    incidents = [each for code in detector.countries for each in _of_country(detector, code, told, unlinked)]
+    links = look_up({measurement for measurement, _ in unlinked})
+    for measurement, sighting in unlinked:
+        for field, value in zip(("input", "link"), links.get(measurement, (None, None)), strict=True):
+            force_setattr(sighting, field, value)
+    trusted = heard_until or max((each.trusted for each in detector.reach.values()), default=0)
+    incidents = [each for each in incidents if each.kind != "outage" or each.detected_at <= moment(trusted)]
+    newest = {code: moment(each.newest) for code, each in detector.reach.items()}
     return Findings(
-        [each for each in incidents if each.kind != "outage" or each.detected_at <= moment(trusted)],
-        [Silence(moment(a), moment(b) if b else None) for a, b in detector.silences if a < trusted],
+        sorted(incidents, key=lambda each: (each.detected_at, each.country, each.site, each.kind)),
+        [Silence(moment(a), _maybe(moment, b)) for a, b in detector.silences if a < trusted],
         newest=max(newest.values(), default=None),
         newest_by_country=newest,
     )
 
 
-def _incidents(detector: Detector, wanted: set[Measurement], links: Links) -> list[Incident]:
-    incidents = [each for code in detector.countries for each in _of_country(detector, code, wanted, links)]
-    return sorted(incidents, key=lambda each: (each.detected_at, each.country, each.site, each.kind))
+def _of_country(
+    detector: Detector, code: str, told: Mapping[tuple[str, str], list[Incident]], unlinked: Unlinked
+) -> Iterator[Incident]:
+    def sight_for(site: str) -> Sight:
+        evidences = (part.evidence for each in told[code, site] for part in (each, *each.by_network))
+        seen = {
+            (sighting.time, sighting.network): sighting
+            for each in evidences
+            for sighting in (each.last_clean, each.first_blocked, each.last_blocked, each.first_clean)
+            if sighting and (sighting.input or sighting.link)
+        }
 
+        def sight(mark: Mark) -> Sighting:
+            if (key := (moment(mark.time), mark.network)) not in seen:
+                seen[key] = Sighting(*key, None, None)
+                unlinked.append(((code, mark), seen[key]))
+            return seen[key]
 
-def _of_country(detector: Detector, code: str, wanted: set[Measurement], links: Links) -> Iterator[Incident]:
-    def sight(mark: Mark) -> Sighting:
-        wanted.add((code, mark))
-        return Sighting(moment(mark.time), mark.network, *links.get((code, mark), (None, None)))
+        return sight
 
     country = detector.countries[code]
-    blocks = [*country.over, *((block, None) for block in country.blocks.values())]
-    for block, allowed in blocks + ([(country.allowlist, country.allowed)] if country.allowlist else []):
-        incident = _block(detector, code, block, sight)
+    blocks = [*country.over, *([(country.allowlist, country.allowed)] if country.allowlist else [])]
+    for site, last_vote in country.blocked.items():
+        state = _open_state(detector, code, last_vote)
+        same = [each for each in told[code, site] if each.state == state and each.format_version > 1]
+        if site in country.packed_sites and len(same) == 1:
+            yield same[0]
+        elif block := country.site(site).block:
+            blocks.append((block, None))
+    for block, allowed in blocks:
+        incident = _block(detector, code, block, sight_for(block.site))
         yield _allowlist(incident, allowed) if allowed else incident
     for outage in country.volume.outages:
-        yield _outage(detector, code, outage, sight)
+        yield _outage(detector, code, outage, sight_for(EVERY_SITE))
+
+
+def _open_state(detector: Detector, code: str, last_vote: int) -> IncidentState:
+    return "stale" if detector.reach[code].trusted - last_vote >= _STALE_AFTER else "ongoing"
 
 
 def _block(detector: Detector, code: str, block: Block, sight: Sight) -> Incident:
@@ -97,15 +131,13 @@ def _block(detector: Detector, code: str, block: Block, sight: Sight) -> Inciden
     )
     first_clean = next((Mark(v.time, v.site, v.network, False) for v in after if block.ended), None)
     mechanisms = _mechanisms(tallies)
-    stale = detector.reach[code].trusted - block.last_vote >= _STALE_AFTER
-    state: IncidentState = "ended" if block.ended else "stale" if stale else "ongoing"
     return Incident(
         id=incident_id(code, block.site, moment(block.detected)),
         country=code,
         site=block.site,
         networks=networks,
         mechanism=_commonest(mechanisms),
-        state=state,
+        state="ended" if block.ended else _open_state(detector, code, block.last_vote),
         began=moment(first.time) if is_new else None,
         ended=moment((first_clean or last).time) if block.ended else None,
         detected_at=moment(block.detected),

@@ -1,4 +1,4 @@
-"""The detector: it reads votes in the order of time, and its state can be saved at any full hour."""
+"""The detector: it reads votes in the order of time, and its state can be saved between any two."""
 
 import msgspec
 
@@ -46,7 +46,7 @@ class Detector(msgspec.Struct):
     app_tests: dict[str, str] = {}
 
     def read(self, database: Database, since: int = 0, until: int = END_OF_TIME, present: int = 0) -> None:
-        """`since` and `until` are full hours. `present` is given for a watcher of current data."""
+        """`present` is given for a watcher of current data."""
         period = f"epoch(time) >= {since} AND epoch(time) < {until}"
         self.network_names |= database.rows(f"""
             SELECT network, arg_max(network_name, (time, network_name)) FROM context
@@ -80,9 +80,8 @@ class Detector(msgspec.Struct):
             self._look_for_outages(self.hour, skipped or Skipped())
 
     def save(self) -> bytes:
-        for country in self.countries.values():
-            country.pack()
-        return msgspec.msgpack.encode(self)
+        countries = {code: country.packed() for code, country in self.countries.items()}
+        return msgspec.msgpack.encode(msgspec.structs.replace(self, countries=countries))
 
     def forget_the_past(self) -> None:
         """Drop what is over, once it has been told."""

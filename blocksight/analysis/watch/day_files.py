@@ -165,7 +165,7 @@ class DayFiles:
             (f for f in self._known.values() if f.group == group), key=lambda f: f.number, default=None
         )
         number = last.number + 1 if last else 1
-        if last and sum(last.hours.values()) < _FILE_ROWS:
+        if last and sum(last.hours.values()) < _FILE_ROWS // 4:
             stored, number = _read(last.path), last.number
             before = np.full(len(stored), UNDATED) if group == _NO_DAY else self._times(stored)
             table = pyarrow.concat_tables([stored, table], promote_options="default")

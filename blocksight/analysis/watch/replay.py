@@ -1,15 +1,17 @@
 """Runs the detector over what is new, from the last checkpoint before it.
 
-A checkpoint is the detector's state at a full hour. They are kept further apart the older they are.
+A checkpoint is the detector's state at a full hour, or after the last row. They are kept further apart the
+older they are.
 """
 
 import hashlib
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,8 +21,8 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from blocksight.analysis.database import Database, open_results
-from blocksight.analysis.incidents import Findings
-from blocksight.analysis.incidents.describe import Links, Measurement, findings
+from blocksight.analysis.incidents import Findings, Incident
+from blocksight.analysis.incidents.describe import findings
 from blocksight.analysis.incidents.detector import END_OF_TIME, Detector
 from blocksight.analysis.incidents.sensitivity import odds_for
 from blocksight.analysis.incidents.votes import HOUR, moment
@@ -49,12 +51,12 @@ class Progress(msgspec.Struct):
     pending: set[int] = msgspec.field(default_factory=lambda: {0})
     """The hours whose votes have changed since they were examined."""
     pending_rows: int = 0
+    earliest_pending: int = 0
     deferred: set[int] = msgspec.field(default_factory=set)
     last_long_replay: float = 0.0
     floor: int = 0
     """The results before it have expired."""
     heard_until: int = 0
-    links: list[tuple[Measurement, tuple[str | None, str | None]]] = []
 
 
 class Replay:
@@ -72,30 +74,41 @@ class Replay:
     def pending(self) -> bool:
         return bool(self._progress.pending or (self._progress.deferred and self._long_replay_is_due()))
 
-    def examine(self, sensitivity: float, heard_until: datetime | None, labels: Sequence[Path]) -> Findings:
+    def examine(
+        self,
+        sensitivity: float,
+        heard_until: datetime | None,
+        labels: Sequence[Path],
+        known: Iterable[Incident],
+    ) -> Findings:
         rows, progress = self.files.rows_by_hour(), self._progress
         self._odds, self._labels = odds_for(sensitivity), labels
         digests = [hashlib.sha256(path.read_bytes()).hexdigest() for path in labels]
         if (settings := f"{sensitivity} {digests}") != progress.settings:
             progress.settings, progress.last_long_replay = settings, 0.0
-            progress.pending.add(0)
+            progress.pending, progress.earliest_pending = progress.pending | {0}, 0
         if heard_until:
             progress.heard_until = max(progress.heard_until, int(heard_until.timestamp()))
         changed = self._first_affordable(rows)
         self._examined = {hour for hour in progress.pending | progress.deferred if hour >= changed}
         self._save_progress()
+        tip = max(self._checkpoints(), default=0)
+        if self._examined <= progress.pending - progress.deferred and self._goes_on_from(tip):
+            changed = tip
         since, detector = self._resume(changed)
-        self._run(detector, since, END_OF_TIME, rows, {changed, _latest_hour(rows)})
+        self._run(detector, since, END_OF_TIME, rows, {changed, _latest_hour(rows), max(rows, default=0)})
         if heard_until:
             detector.advance(progress.heard_until, progress.heard_until)
         self._thin_checkpoints()
-        found = findings(detector, self._look_up, progress.heard_until if heard_until else None)
+        found = findings(
+            detector, partial(links_of, self.files), progress.heard_until if heard_until else None, known
+        )
         return found._replace(since=moment(since) if since else None)
 
     def settle(self) -> None:
         progress = self._progress
         progress.deferred = (progress.deferred | progress.pending) - self._examined
-        progress.pending, progress.pending_rows = set(), 0
+        progress.pending, progress.pending_rows, progress.earliest_pending = set(), 0, END_OF_TIME
         self._save_progress()
 
     def expire(self, first: int) -> None:
@@ -113,7 +126,19 @@ class Replay:
         """Saved before the rows are, so that a crash leaves none of them unexamined."""
         self._progress.pending |= set(np.unique((times - _MARGIN) // HOUR * HOUR).tolist())
         self._progress.pending_rows += len(times)
+        self._progress.earliest_pending = int(times.min(initial=self._progress.earliest_pending))
         self._save_progress()
+
+    def _goes_on_from(self, tip: int) -> bool:
+        """Whether the new rows all come after that checkpoint, and finish no run that began before it."""
+        if not 0 < tip <= self._progress.earliest_pending:
+            return False
+        sides: dict[bool, set[str | None]] = {False: set(), True: set()}
+        for table in self.files.read(_hours_around(tip, tip), ["run_id", "report_id"]):
+            runs = pyarrow.compute.coalesce(table["run_id"], table["report_id"])
+            for is_new, own in sides.items():
+                own.update(runs.filter((table["second"].to_numpy() >= tip) == is_new).unique().to_pylist())
+        return sides[False].isdisjoint(sides[True])
 
     def _long_replay_is_due(self) -> bool:
         return not 0 <= time.time() - self._progress.last_long_replay < _LONG_REPLAY_EVERY
@@ -158,8 +183,8 @@ class Replay:
                 for stop in sorted({hour for hour in stops if start < hour < end} | {end}):
                     if database:
                         detector.read(database, start, stop, self._progress.heard_until)
-                    if stop < END_OF_TIME:
-                        with replacing(self._checkpoint(stop)) as scratch:
+                    if second := stop if stop < END_OF_TIME else _tip(database, start):
+                        with replacing(self._checkpoint(second)) as scratch:
                             scratch.write_bytes(detector.save())
                     start = stop
             if end < until:
@@ -170,7 +195,7 @@ class Replay:
         near = pyarrow.compute.field("second") >= start - _MARGIN
         with TemporaryDirectory(prefix="blocksight-") as folder:
             sources = []
-            for number, table in enumerate(self.files.read(range(start - HOUR, end + HOUR, HOUR))):
+            for number, table in enumerate(self.files.read(_hours_around(start, end))):
                 if len(table := table.filter(near)):
                     sources.append(Source(f"{folder}/{number}.parquet", "the watcher's results"))
                     with open(sources[-1].path, "wb") as stream:
@@ -181,20 +206,15 @@ class Replay:
             else:
                 yield None
 
-    def _look_up(self, wanted: set[Measurement]) -> Links:
-        """Links are remembered, so that they cost nothing in later rounds and outlast their results."""
-        known = {key: link for key, link in self._progress.links if key in wanted}
-        known |= dict.fromkeys(missing := wanted - known.keys(), (None, None)) | links_of(self.files, missing)
-        self._progress.links = list(known.items())
-        return known
-
     def _thin_checkpoints(self) -> None:
-        """Keeps the oldest of those whose age has the same power of two."""
+        """Keeps the last, and the oldest full hour of those whose age has the same power of two."""
         hours, ages = self._checkpoints(), set()
         for hour in hours:
-            if (age := ((hours[-1] - hour) // HOUR).bit_length()) in ages:
+            age = ((hours[-1] - hour) // HOUR).bit_length()
+            if hour < hours[-1] and (hour % HOUR or age in ages):
                 self._checkpoint(hour).unlink()
-            ages.add(age)
+            else:
+                ages.add(age)
 
     def _checkpoints(self) -> list[int]:
         return sorted(int(path.stem) for path in self._folder.glob("[0-9]*.checkpoint"))
@@ -227,6 +247,16 @@ def _slices(rows: Counter[int], since: int, until: int) -> Iterator[tuple[int, i
         held += rows[hour]
     if since < until:
         yield since, until
+
+
+def _tip(database: Database | None, start: int) -> int | None:
+    """The second after the last row, unless that row's clock may be ahead."""
+    [(last,)] = database.rows("SELECT epoch(max(time))::BIGINT FROM context") if database else [(None,)]
+    return last + 1 if last and start <= last < time.time() - _MARGIN else None
+
+
+def _hours_around(start: int, end: int) -> range:
+    return range((start - _MARGIN) // HOUR * HOUR, end + _MARGIN, HOUR)
 
 
 def _latest_hour(rows: Counter[int]) -> int:

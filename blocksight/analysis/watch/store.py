@@ -52,9 +52,13 @@ class ResultStore:
         sensitivity: float = DEFAULT_SENSITIVITY,
         heard_until: datetime | None = None,
         labels: Sequence[Path] = (),
+        known: Iterable[Incident] = (),
     ) -> Findings:
-        """`heard_until` is for current data: the time by which every result should have arrived."""
-        return self._replay.examine(sensitivity, heard_until, labels)
+        """`heard_until` is for current data: the time by which every result should have arrived.
+
+        A block that no new result touches is given as it is in `known`.
+        """
+        return self._replay.examine(sensitivity, heard_until, labels, known)
 
     def settle(self) -> None:
         """Call once the findings are saved. Until then a restart finds them again."""

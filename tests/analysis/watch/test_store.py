@@ -35,7 +35,7 @@ class Follower:
     def round(self, rows, **options):
         store = self.store()
         store.add(rows, date.min)
-        found = store.examine(**options)
+        found = store.examine(known=self.record.values(), **options)
         over = [each for each in self.record.values() if found.since and each.end_detected_at]
         kept = [each for each in over if each.end_detected_at < found.since]
         self.record = {each.id: each for each in kept + found.incidents}
@@ -64,6 +64,15 @@ def test_rounds_with_late_and_repeated_rows_agree_with_a_batch(follower, batch, 
     assert follower.record == batch and since[-1] > at(1)
     assert len(pandas.read_parquet(follower.folder)) == len(ROWS)
     assert (follower.folder / "2024-03-02.2.parquet").exists()
+
+
+def test_a_round_that_follows_the_last_reads_nothing_twice(follower, batch):
+    first = [row for row in ROWS if float(row.run_id.rpartition("-")[2]) < 4.9]
+    follower.round(first)
+    found = follower.round(ROWS[len(first) :])
+    assert found.since > at(day_of(first[-1])) and follower.record == batch
+    again = follower.round([]).incidents
+    assert len(again) == 2 and all(new is old for new, old in zip(again, found.incidents, strict=True))
 
 
 def test_findings_come_again_until_they_are_settled(follower, batch):
