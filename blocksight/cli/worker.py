@@ -2,9 +2,8 @@
 
 import logging
 from contextlib import ExitStack, closing
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -23,16 +22,6 @@ DEFAULT_HTTP_PORT = 8082
 DEFAULT_GRACE_SECONDS = 30
 
 
-class TaskName(StrEnum):
-    CLASSIFY = "classify"
-    TRAIN = "train"
-
-
-class PredictorProtocol(StrEnum):
-    GRPC = "grpc-v2"
-    REST = "v2"
-
-
 def _option(name: str, text: str, **settings: Any) -> Any:
     return typer.Option(f"--{name}", envvar=f"BLOCKSIGHT_{name.upper()}", help=text, **settings)
 
@@ -45,8 +34,8 @@ def worker(
         _option("predictor_host", "Where the predictor is.", metavar="HOST:PORT", show_default="score here"),
     ] = None,
     predictor_protocol: Annotated[
-        PredictorProtocol, _option("predictor_protocol", "What that port speaks: gRPC or REST.")
-    ] = PredictorProtocol.GRPC,
+        Literal["grpc-v2", "v2"], _option("predictor_protocol", "What that port speaks: gRPC or REST.")
+    ] = "grpc-v2",
     predictor_token_file: Annotated[
         Path | None, _option("predictor_token_file", "A file with the predictor's bearer token.")
     ] = None,
@@ -64,7 +53,7 @@ def worker(
     prefetch: Annotated[
         int, _option("prefetch", "The most unacknowledged messages for this worker.", min=1, max=2000)
     ] = 400,
-    task: Annotated[TaskName, _option("task", "Which queue to work on.")] = TaskName.CLASSIFY,
+    task: Annotated[Literal["classify", "train"], _option("task", "Which queue to work on.")] = "classify",
     train_dir: Annotated[
         Path | None, _option("train_dir", "The only folder that 'train' reads and writes.", metavar="DIR")
     ] = None,
@@ -99,7 +88,7 @@ def worker(
 
     configure_logging(log_level)
     url = BrokerUrl(broker)
-    if (task is TaskName.TRAIN) != (train_dir is not None):
+    if (task == "train") != (train_dir is not None):
         raise InvalidInputError("--task train and --train_dir go together")
     prints, pages = load_fingerprints(fingerprints), load_page_model(page_model)
     if train_dir is not None:
@@ -118,9 +107,7 @@ def worker(
             from blocksight.serving.headers import read_token
 
             token = read_token(predictor_token_file)
-            remote = RemoteRunner(
-                predictor_host, predictor_protocol.value, model_name=model_name, token=token
-            )
+            remote = RemoteRunner(predictor_host, predictor_protocol, model_name=model_name, token=token)
             classify = ClassifyTask(
                 pipeline, stack.enter_context(closing(remote)), max_batch_size, remote.ready
             )

@@ -15,11 +15,10 @@ from blocksight.core.errors import (
     BlocksightError,
     ModelError,
     NotFoundError,
-    OverloadedError,
-    TooLargeError,
     UnavailableError,
 )
-from blocksight.serving import allocator, headers, outcomes, v1_codec
+from blocksight.serving import headers, outcomes, v1_codec
+from blocksight.serving.admission import Admission, RefusalPace
 from blocksight.serving.call import Call
 from blocksight.serving.contract import Contract, quoted
 from blocksight.serving.inference import DecodedRequest, Instances, Reply
@@ -33,9 +32,6 @@ logger = logging.getLogger(__name__)
 DecodedT = TypeVar("DecodedT")
 
 _DECODE_INLINE_BELOW = 1 << 18
-_WAIT_FOR_UPLOADS_SECONDS, _POLL_SECONDS = 0.25, 0.05
-# Refusing costs a tenth of answering, so callers who come straight back would leave no CPU for answers.
-_PROMPT_REFUSALS_A_SECOND = 500
 # These come in floods, and a line for each would add to the load. The metrics count them.
 _UNLOGGED = (outcomes.OK, outcomes.OVERLOADED, outcomes.UNAVAILABLE, outcomes.CANCELLED)
 
@@ -46,12 +42,10 @@ class DataPlane:
         self.settings = settings
         self.metrics = model.metrics
         self.contract = Contract(model.signatures, settings.max_rows, settings.max_json_depth)
-        self.max_bytes_in_flight = settings.max_bytes_in_flight or model.default_bytes_in_flight
+        self.admission = admission = Admission(settings, model.default_bytes_in_flight)
+        self.refusals = RefusalPace()
         self.draining = False
         self.closed = False
-        self.calls: set[Call] = set()
-        self.bytes_in_flight = 0
-        self._refusals_paced_until = 0.0
         self._token = headers.read_token(settings.token_file)
         self.server_metadata: dict[str, Any] = {
             "name": "blocksight",
@@ -59,9 +53,9 @@ class DataPlane:
             "extensions": ["binary_tensor_data"],
         }
         self.metrics.gauge(
-            "requests_in_flight", "Requests admitted and not answered.", lambda: len(self.calls)
+            "requests_in_flight", "Requests admitted and not answered.", lambda: len(admission.calls)
         )
-        self.metrics.gauge("bytes_in_flight", "The size of those requests.", lambda: self.bytes_in_flight)
+        self.metrics.gauge("bytes_in_flight", "The size of those requests.", lambda: admission.bytes)
 
     def why_not_ready(self) -> str | None:
         if self.draining:
@@ -101,9 +95,7 @@ class DataPlane:
             self.authenticate(request_headers)
             if self.closed:
                 raise UnavailableError("the server is shutting down")
-            if len(self.calls) >= self.settings.max_requests_in_flight:
-                raise OverloadedError(f"{len(self.calls)} requests are in flight; try again shortly")
-            self.calls.add(call)
+            self.admission.enter(call)
             call.limit(min(timeout, self.settings.request_timeout_seconds))
             yield call
         except asyncio.CancelledError:
@@ -120,68 +112,10 @@ class DataPlane:
             raise ModelError(outcomes.message_of(error)) from None
         finally:
             call.close()
-            call.ended = True
-            if call.work:
-                call.work.add_done_callback(lambda _: self._release(call))
-            else:
-                self._release(call)
+            self.admission.leave(call)
             self._record(call, outcome, failure)
             # A cycle through its traceback would keep the request's body alive.
             failure = call.interruption = None
-
-    def _release(self, call: Call) -> None:
-        self.calls.discard(call)
-        self.bytes_in_flight -= call.bytes
-        call.work = None
-
-    def refusal_pause(self) -> float:
-        """How long to hold back a refusal: not at all, unless they come in a flood."""
-        now = time.monotonic()
-        due = max(self._refusals_paced_until, now - 1) + 1 / _PROMPT_REFUSALS_A_SECOND
-        self._refusals_paced_until = min(due, now + outcomes.RETRY_AFTER_SECONDS)
-        # Those that leave together find the processor's caches warm.
-        return max(0, self._refusals_paced_until // _POLL_SECONDS * _POLL_SECONDS - now)
-
-    def holds_huge_request(self) -> bool:
-        huge = allocator.LARGEST_REUSED_BUFFER
-        return self.bytes_in_flight > huge and any(call.bytes > huge for call in self.calls)
-
-    def check_size(self, size: int) -> None:
-        if size > self.settings.max_request_bytes:
-            raise TooLargeError(
-                f"the request is too large; the limit is {self.settings.max_request_bytes} bytes"
-            )
-
-    def check_room(self, call: Call, size: int) -> None:
-        """A request that is alone always has room, so that none under the size limit is refused for ever."""
-        others = self.bytes_in_flight - call.bytes
-        if others and others + size > self.max_bytes_in_flight:
-            raise OverloadedError(f"{others} bytes are in flight; try again shortly")
-
-    async def expect(self, call: Call, size: int) -> None:
-        """Refuse an upload that cannot fit before it is read.
-
-        Only bytes that have arrived take up room, or a stalled upload would keep others out. But uploads
-        that cannot all fit would be refused halfway, so a new one lets those under way finish first.
-        """
-        self.check_size(size)
-        self.check_room(call, size)
-        while size >= _DECODE_INLINE_BELOW and time.monotonic() < call.started + _WAIT_FOR_UPLOADS_SECONDS:
-            promised = sum(max(each.bytes, each.declared_bytes) for each in self.calls)
-            if not promised or promised + size <= self.max_bytes_in_flight:
-                break
-            await asyncio.sleep(_POLL_SECONDS)
-            self.check_room(call, size)
-        call.declared_bytes = size
-
-    def reserve(self, call: Call, size: int) -> None:
-        """Count the call as at least `size` bytes, until it and its work have ended."""
-        if size > call.bytes:
-            self.check_room(call, size)
-            if call.bytes <= allocator.LARGEST_REUSED_BUFFER < size:
-                allocator.release_free_memory()  # It cannot use the freed buffers, and would come on top.
-            self.bytes_in_flight += size - call.bytes
-            call.bytes = size
 
     async def decode(
         self, call: Call, decoder: Callable[..., DecodedRequest], *arguments: Any
@@ -204,13 +138,13 @@ class DataPlane:
 
     async def decode_v1(self, call: Call, body: bytearray) -> dict[str, Instances]:
         instances = await _decode(call, v1_codec.decode_instances, body, self.settings)
-        self.reserve(call, sum(map(len, instances.documents)))
+        self.admission.reserve(call, sum(map(len, instances.documents)))
         self._reserve_rows(call, len(instances.documents))
         return {"instances": instances}
 
     def _reserve_rows(self, call: Call, rows: int) -> None:
         """A row of two bytes still gets a whole result."""
-        self.reserve(call, rows * self.model.least_bytes_a_row)
+        self.admission.reserve(call, rows * self.model.least_bytes_a_row)
 
     async def infer_v1(self, call: Call, request: dict[str, Instances]) -> dict[str, Any]:
         self._check_can_answer(call)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
@@ -43,7 +44,7 @@ async def start_grpc_server(plane: DataPlane, address: str) -> grpc.aio.Server:
     }
     if plane.model.max_connection_age_seconds:
         options["grpc.max_connection_age_ms"] = plane.model.max_connection_age_seconds * 1000
-    uploads = GrpcUploads(plane.model.concurrent_grpc_reads, plane.max_bytes_in_flight)
+    uploads = GrpcUploads(plane.model.concurrent_grpc_reads, plane.admission.max_bytes)
     server = grpc.aio.server(options=list(options.items()))
     GrpcService(plane, uploads).add_to(server)
     # It describes the services from protobuf's default pool, where kserve has put v2's definition.
@@ -94,7 +95,7 @@ class GrpcService:
                 outcome = outcomes.outcome_of(error)
                 context.set_code(grpc.StatusCode[outcome.grpc_code])
                 context.set_details(str(error))
-            if outcome is outcomes.OVERLOADED and (pause := self._plane.refusal_pause()):
+            if outcome is outcomes.OVERLOADED and (pause := self._plane.refusals.pause(time.monotonic())):
                 await asyncio.sleep(pause)
             return b""
 
@@ -113,12 +114,12 @@ class GrpcService:
     async def _read(self, call: Call, context: ServicerContext) -> bytes:
         def read_if_room() -> Awaitable[bytes]:
             # gRPC does not announce a message's size, so assume that each is as large as the previous one.
-            self._plane.check_room(call, self._last_size * self._uploads.recent_reads)
+            self._plane.admission.check_room(call, self._last_size * self._uploads.recent_reads)
             return _message(context)
 
-        data = await self._uploads.read(read_if_room, self._plane.holds_huge_request)
-        self._last_size = min(len(data), self._plane.max_bytes_in_flight // 4)
-        self._plane.reserve(call, len(data))
+        data = await self._uploads.read(read_if_room, self._plane.admission.holds_huge_request)
+        self._last_size = min(len(data), self._plane.admission.max_bytes // 4)
+        self._plane.admission.reserve(call, len(data))
         return data
 
     async def _server_live(self, context: ServicerContext) -> bytes:

@@ -6,8 +6,8 @@ from fastapi import Request
 from isal import isal_zlib
 
 from blocksight.core.errors import InvalidInputError
+from blocksight.serving.admission import Admission
 from blocksight.serving.call import Call
-from blocksight.serving.data_plane import DataPlane
 
 _WINDOW_BITS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
 _GZIP_START = b"\x1f"
@@ -24,8 +24,8 @@ def header_number(call: Call, name: str) -> int | None:
     return int(text)
 
 
-async def read_body(request: Request, call: Call, plane: DataPlane) -> bytearray:
-    await plane.expect(call, header_number(call, "content-length") or 0)
+async def read_body(request: Request, call: Call, admission: Admission) -> bytearray:
+    await admission.expect(call, header_number(call, "content-length") or 0)
     encoding = call.headers.get("content-encoding", "").lower()
     inflater = None if encoding in ("", "identity") else _Inflater(encoding)
     body = bytearray()
@@ -38,10 +38,10 @@ async def read_body(request: Request, call: Call, plane: DataPlane) -> bytearray
         if not received and not inflater and chunk.startswith(_GZIP_START):  # A .gz file, sent as it is.
             inflater = _Inflater("gzip")
         received += len(chunk)
-        plane.check_size(received)
-        plane.reserve(call, received)
+        admission.check_size(received)
+        admission.reserve(call, received)
         if inflater and chunk:
-            await inflater.feed(chunk, body, call, plane)
+            await inflater.feed(chunk, body, call, admission)
         else:
             body += chunk
     if inflater and not inflater.stream.eof:
@@ -58,7 +58,7 @@ class _Inflater:
         self.encoding = encoding
         self.stream = isal_zlib.decompressobj(_WINDOW_BITS[encoding])
 
-    async def feed(self, chunk: bytes, body: bytearray, call: Call, plane: DataPlane) -> None:
+    async def feed(self, chunk: bytes, body: bytearray, call: Call, admission: Admission) -> None:
         """Inflate in steps, so that a small body cannot swell past the limits or hold up the event loop."""
         more = True
         while more:
@@ -68,8 +68,8 @@ class _Inflater:
                 piece = self.stream.decompress(chunk, _INFLATE_STEP)
             except isal_zlib.error:  # type: ignore[misc]
                 raise InvalidInputError(f"the body is not valid {self.encoding}; {_SEND_AS_IS}") from None
-            plane.check_size(len(body) + len(piece))
-            plane.reserve(call, len(body) + len(piece))
+            admission.check_size(len(body) + len(piece))
+            admission.reserve(call, len(body) + len(piece))
             body += piece
             chunk = self.stream.unused_data if self.stream.eof else self.stream.unconsumed_tail
             if more := bool(chunk) or (len(piece) == _INFLATE_STEP and not self.stream.eof):

@@ -1,6 +1,7 @@
 """What every HTTP request gets, whatever its route."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -50,7 +51,9 @@ class _Exchange:
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            pause = self._plane.refusal_pause() if message["status"] == outcomes.OVERLOADED.http_status else 0
+            refused = message["status"] == outcomes.OVERLOADED.http_status
+            pause = self._plane.refusals.pause(time.monotonic()) if refused else 0
+            # A caller whose time is up is told so at once.
             uploading = self._more_body and not self._awaits_continue and message["status"] != 504
             if uploading and (pause or not self._can_reply_early()):
                 await self._discard_body()

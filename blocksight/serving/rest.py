@@ -161,7 +161,7 @@ class RestApi:
             call.limit(headers.parse_timeout(call.headers[headers.TIMEOUT]))
         name, call.model_version = self._model_in(request)
         await self._plane.find_model(name, call.model_version)
-        return await read_body(request, call, self._plane)
+        return await read_body(request, call, self._plane.admission)
 
     def _model_in(self, request: Request) -> tuple[str, str]:
         given: dict[str, str] = request.path_params

@@ -113,15 +113,15 @@ class InferenceServer(sdk.ModelServer):
     async def _drain(self) -> float:
         """Return what is left of the grace period."""
         plane = self._plane
-        plane.draining = True
-        logger.info("Draining", extra={"requests_in_flight": len(plane.calls)})
+        calls, plane.draining = plane.admission.calls, True
+        logger.info("Draining", extra={"requests_in_flight": len(calls)})
         await _until(lambda: self._hurry, self.settings.drain_delay_seconds)
         plane.closed = True
         deadline = time.monotonic() + self.settings.grace_period_seconds
-        await _until(lambda: not plane.calls, self.settings.grace_period_seconds)
-        if plane.calls:
-            logger.warning("The grace period ended with %d requests unanswered", len(plane.calls))
-            for call in list(plane.calls):
+        await _until(lambda: not calls, self.settings.grace_period_seconds)
+        if calls:
+            logger.warning("The grace period ended with %d requests unanswered", len(calls))
+            for call in list(calls):
                 call.abandon()
         return deadline - time.monotonic()
 

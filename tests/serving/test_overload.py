@@ -1,12 +1,15 @@
 """Bounds on work in flight, deadlines and abandoned work, with the model held up by a gate."""
 
 import socket
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import grpc
 import pytest
+from tritonclient.grpc import service_pb2
 
+from blocksight.serving.admission import RefusalPace
 from blocksight_transformer.example import EXAMPLE_MEASUREMENT
 from support import services, v2
 from support.gated_predictor import POISON
@@ -79,6 +82,36 @@ def test_past_the_bound_on_bytes_comes_a_refusal(gated, predictor, protocol):
     assert accepted.result().status in v2.OK
     larger_than_the_bound = v2.measurements(EXAMPLE_MEASUREMENT + " " * 2_000_000)
     assert v2.infer(transformer, protocol, larger_than_the_bound).status in v2.OK
+
+
+def test_refusals_are_prompt_until_they_flood_and_then_wait_at_most_a_second():
+    pace = RefusalPace()
+    pauses = [pace.pause(100.0) for _ in range(5000)]
+    assert not any(pauses[:500]) and pauses == sorted(pauses) and 0.9 < pauses[-1] <= 1
+    assert pace.pause(101.1) == 0
+
+
+def test_a_crowd_that_comes_at_once_is_refused_and_probes_are_answered(predictor):
+    body, _ = v2.rest_request(scoring(0.25))
+    head = f"POST {v2.INFER} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+    with busy(predictor) as send, ExitStack() as crowd, v2.channel(predictor) as channel:
+        for _ in range(5):
+            send(predictor, "grpc", scoring(0.5))
+        predictor.wait_metric(IN_FLIGHT, 6)
+        address = ("127.0.0.1", predictor.http_port)
+        callers = [crowd.enter_context(socket.create_connection(address, 60)) for _ in range(200)]
+        for caller in callers:
+            caller.sendall((head + body) * 4)
+        calls = [v2.stub(channel).ModelInfer.future(v2.grpc_request(scoring(0.25))) for _ in range(1500)]
+        assert predictor.status("/v2/health/live") == 200
+        assert v2.stub(channel).ServerLive(service_pb2.ServerLiveRequest()).live
+        assert {call.code().name for call in calls} == {"RESOURCE_EXHAUSTED"}
+        for caller in callers:
+            replies = b""
+            while replies.count(b"HTTP/1.1 429") < 4:
+                more = caller.recv(4096)
+                assert more
+                replies += more
 
 
 @each_protocol
@@ -161,6 +194,7 @@ def test_stalled_grpc_uploads_neither_hold_up_nor_crowd_out_other_calls(gated):
     assert v2.infer(transformer, "grpc", large).status == "OK"
     with stalled_uploads(transformer, 7) as (stalled, stall):
         transformer.wait_metric(IN_FLIGHT, 7)
+        time.sleep(0.5)  # One that is still waiting for its turn may be refused.
         assert transformer.metric("blocksight_bytes_in_flight") == 0
         assert all(v2.infer(transformer, protocol, large).status in v2.OK for protocol in v2.PROTOCOLS)
         assert not any(call.done() for call in stalled)

@@ -7,12 +7,14 @@ import subprocess
 import sys
 
 import jsonschema
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from blocksight.core.errors import InvalidInputError, UnavailableError
+from blocksight.serving.contract import RESULT_FIELD_OUTPUTS
 from blocksight.serving.settings import ServerSettings
 from blocksight.serving.v1_codec import decode_instances
 from blocksight_predictor.onnx_runner import OnnxRunner
@@ -24,7 +26,8 @@ from support import v2
 
 PREDICT, EXPLAIN = (f"/v1/models/{v2.MODEL}:{verb}" for verb in ("predict", "explain"))
 NETWORK = {"probe_network_name": "Réseau", "resolver_asn": "AS64501"}
-ROW = json.dumps(json.loads(EXAMPLE_MEASUREMENT) | NETWORK, ensure_ascii=False)
+RUN = {"test_start_time": "2024-05-01 10:00:00"}
+ROW = json.dumps(json.loads(EXAMPLE_MEASUREMENT) | NETWORK | RUN, ensure_ascii=False)
 PRETTY = json.dumps(json.loads(ROW), indent=1)
 INPUT_LINE = PRETTY.partition('"input"')[0].count("\n") + 1
 LIMITS = ServerSettings(max_rows=5)
@@ -53,8 +56,10 @@ def instances(*rows):
 
 def test_every_route_and_protocol_gives_the_same_whole_result(transformer):
     (result,) = post(transformer, PREDICT, ROW)[1]["predictions"]
-    added = {name: result[name] for name in ("test_name", *NETWORK, "rule", "decided_by")}
-    assert result["verdict"] == "blocked" and all(added.values()) and NETWORK.items() <= added.items()
+    added = {name: result[name] or "" for name in RESULT_FIELD_OUTPUTS}
+    assert result["verdict"] == "blocked" and NETWORK.items() <= added.items()
+    assert all(added[name] for name in ("rule", "decided_by", "run_id", "extent", "address", "failure"))
+    assert result == msgspec.to_builtins(Pipeline().classify([ROW], OnnxRunner())[0])
     assert post(transformer, EXPLAIN, ROW)[1]["explanations"][0]["result"] == result
     for encoding in v2.ENCODINGS:
         outputs = v2.infer(transformer, encoding, v2.measurements(ROW), outputs=["result", *added]).outputs

@@ -15,6 +15,7 @@ import pytest
 
 import support.crashing_worker
 from blocksight.core.errors import BlocksightError, DeadlineError, ModelError, UnavailableError
+from blocksight.core.result import Result
 from blocksight.worker import properties
 from blocksight.worker.broker_url import BrokerUrl
 from blocksight.worker.client import classify_via_broker
@@ -87,6 +88,8 @@ class TestOneWorker(SharingAWorker):
             "blocked",
             "tls.reset",
         )
+        assert list(result) == list(Result.__struct_fields__)
+        assert all(result[name] for name in ("run_id", "extent", "address", "failure"))
 
     def test_a_client_can_declare_the_queues_after_it(self, sender):
         sender.declare(CLASSIFY, RESULTS, DEAD)
