@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -50,6 +50,7 @@ def triage(
     """
     from blocksight.analysis.desk.publish import Publisher
     from blocksight.analysis.watch.display import print_decisions
+    from blocksight.analysis.watch.record import Action
     from blocksight.analysis.watch.state import StateFolder
     from blocksight.analysis.watch.triage import decide, login_name, undo
 
@@ -62,7 +63,14 @@ def triage(
         if action == Choice.undo:
             undo(record, incident_id, by=by or login_name(), number=number)
         elif action:
-            decide(record, incident_id, action.value, by=by or login_name(), note=note, public=public)
+            decide(
+                record,
+                incident_id,
+                cast(Action, action.value),
+                by=by or login_name(),
+                note=note,
+                public=public,
+            )
         print_decisions(record.incident(incident_id), record.decisions(incident_id))
         if action:
             Publisher(record).publish()

@@ -111,7 +111,7 @@ class FolderInput:
             yield FileBatch(
                 classify_sources(without_output(sources, None), engine, self.selection, stats), stats
             )
-            stamps, damaged = {}, set[str]()
+            stamps, damaged = dict[str, str](), set[str]()
             for source in sources:
                 paths = tuple(each.path for each in (source, source.twin) if each)
                 stamps |= {_key(path): _stamp(self._unread[path]) for path in paths}

@@ -82,7 +82,7 @@ def alert_for(event: Event, public_url: str | None = None, notes: Sequence[str] 
             f"{what}: {wording.minute(seen.time)} {_link(seen)}".strip()
             for what, seen in wording.sightings(incident).items()
         ),
-        incident.shortfall and f"Compare with IODA: {incident.shortfall.link}",
+        _ioda(incident),
         f"Page: {_page(incident, public_url)}",
         f"Incident {incident.id}. {wording.caution(incident)}",
     ]
@@ -191,7 +191,7 @@ def _paragraph(incident: Incident, url: str | None) -> str:
     lines = [
         _summary(incident),
         " ".join(f"{label}: {text}." for label, text in facts.items()),
-        incident.shortfall and f"Compare with IODA: {incident.shortfall.link}",
+        _ioda(incident),
         _page(incident, url),
     ]
     return "\n".join(filter(None, lines))
@@ -205,6 +205,10 @@ def _summary(incident: Incident) -> str:
 def _page(incident: Incident, url: str | None) -> str:
     """Without an address, the page's place in the state folder."""
     return f"{url}/" * bool(url) + wording.page_path(incident.id)
+
+
+def _ioda(incident: Incident) -> str:
+    return f"Compare with IODA: {incident.shortfall.link}" if incident.shortfall else ""
 
 
 def _link(sighting: Sighting) -> str:

@@ -48,7 +48,7 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def subject(self) -> str | None:
-        return self.incident and self.incident.id
+        return self.incident.id if self.incident else None
 
     @property
     def is_overtaken(self) -> bool:

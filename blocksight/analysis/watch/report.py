@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import pyarrow.parquet
 
 from blocksight.analysis.database import open_results
@@ -13,10 +14,18 @@ from blocksight.analysis.watch.record import Record
 from blocksight.analysis.watch.store import ResultStore
 from blocksight.core.files.sources import Source
 
-# A report costs what it covers, and a round must not grow with the store.
-REPORT_ROWS = 100_000
-
+# A report costs what it covers, and a round should cost what is new. So it covers only so much. A large one
+# is written again only after an event, after many new results, or an hour later.
+_MOST_ROWS, _FEW_ROWS, _MANY_NEW_ROWS, _STALE_SECONDS = 100_000, 20_000, 5_000, 3600
 _REST = 5
+
+
+class _Written(msgspec.Struct):
+    news: str = ""
+    revision: int = 0
+    stored: int = 0
+    covered: int = 0
+    at: float = 0
 
 
 class ReportPage:
@@ -26,28 +35,33 @@ class ReportPage:
 
     def refresh(self) -> None:
         """After each writing it rests for some times as long, so that it never takes most of the time."""
-        if (began := time.monotonic()) < self._rests_until:
-            return
-        stamp = [self._record.revision(), self._record.fact("examinations", int, 0)]
-        if stamp == self._record.fact("report", list[int], []) and self._path.exists():
+        record, began = self._record, time.monotonic()
+        news = f"{[each.number for each in record.events(1)]} {record.fact('settings', str, '')}"
+        now = _Written(news, record.revision(), record.fact("stored", int, 0), at=time.time())
+        if began < self._rests_until or not self._is_due(record.fact("report", _Written, _Written()), now):
             return
         try:
-            if sources := _latest(self._store.sources()):
-                incidents = self._record.incidents()
+            sources, now.covered = _latest(self._store.sources())
+            if sources:
                 with open_results(sources, labels=self._labels) as database:
-                    report = build_report(database, incidents=incidents, command="blocksight watch")
+                    report = build_report(database, incidents=record.incidents(), command="blocksight watch")
                     write_report(report, [self._path])
-                self._record.set_fact("report", stamp)
+                record.set_fact("report", now)
         finally:
             self._rests_until = time.monotonic() + _REST * (time.monotonic() - began)
 
+    def _is_due(self, before: _Written, now: _Written) -> bool:
+        if now.news != before.news or now.stored - before.stored >= _MANY_NEW_ROWS or not self._path.exists():
+            return True
+        has_changed = (now.revision, now.stored) != (before.revision, before.stored)
+        return has_changed and (before.covered < _FEW_ROWS or now.at - before.at > _STALE_SECONDS)
 
-def _latest(sources: list[Source]) -> list[Source]:
-    chosen, rows = [], 0
-    for source in sorted(sources, key=lambda each: "undated" not in each.name)[::-1]:
-        if rows >= REPORT_ROWS:
-            break
-        chosen.append(source)
-        with open(source.path, "rb") as stream:
+
+def _latest(sources: list[Source]) -> tuple[list[Source], int]:
+    chosen: list[Source] = []
+    rows = 0
+    while sources and rows < _MOST_ROWS:
+        chosen.insert(0, sources.pop())
+        with open(chosen[0].path, "rb") as stream:
             rows += pyarrow.parquet.read_metadata(stream).num_rows
-    return chosen[::-1]
+    return chosen, rows

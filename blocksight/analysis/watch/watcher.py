@@ -145,6 +145,7 @@ class Watcher:
         for results, stats, received in self._source.batches(self._engine):
             with closing(results):
                 verdicts = self._store.add(results, self._record.fact("kept_from", date, date.min), received)
+            self._record.set_fact("stored", self._record.fact("stored", int, 0) + verdicts.total())
             for damage in stats.damage:
                 logger.warning("%s. Its whole rows are kept, and it will be read again.", damage)
             for verdict, count in verdicts.items():
@@ -198,7 +199,6 @@ class Watcher:
             record.set_fact("status", status)
             record.set_fact("clock", clock)
             record.set_fact("migrated", False)
-            record.set_fact("examinations", record.fact("examinations", int, 0) + 1)
 
     def _catch_up(self) -> None:
         revision = self._record.revision()
