@@ -166,13 +166,13 @@ class Watcher:
         settings = f"{options.sensitivity} {options.retain_days} {edits}"
         findings = None
         if store.pending or settings != record.fact("settings", str, ""):
-            findings = store.examine(options.sensitivity, clock.heard_until, options.labels)
+            findings = self._find(clock)
             clock.notice(findings, now, record.status().last_round)
         has_advanced = False
         with self._step("read"):
             has_advanced = may_advance and clock.advance(self._source, now)
         if has_advanced:
-            findings = store.examine(options.sensitivity, clock.heard_until, options.labels)
+            findings = self._find(clock)
         if findings is not None:
             self._save(findings, clock)
             store.settle()
@@ -180,9 +180,15 @@ class Watcher:
             if options.retain_days and (first_day := store.keep_latest(options.retain_days)):
                 record.set_fact("kept_from", first_day)
 
+    def _find(self, clock: WallClock) -> Findings:
+        self._catch_up()
+        options = self._options
+        return self._store.examine(
+            options.sensitivity, clock.heard_until, options.labels, self._known.values()
+        )
+
     def _save(self, findings: Findings, clock: WallClock) -> None:
         record, status = self._record, self._record.status()
-        self._catch_up()
         changed = track(record, self._known, findings, record.fact("kept_from", date, date.min))
         details = changed_details(record, self._store, self._known, changed, findings)
         migrated = record.fact("migrated", bool, False)
