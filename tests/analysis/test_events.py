@@ -117,7 +117,8 @@ def test_a_block_that_returns_each_day_is_one_incident(blocked_hours):
 def test_each_network_and_each_mechanism_has_its_own_dates():
     def fate(site, day, network):
         during = site == SITES[0] and {"AS1": 1 <= day < 3, "AS2": day >= 2}.get(network, False)
-        return ("dns.bogon" if day < 4 else "tls.reset") * during
+        is_stray = 2 <= day < 2 + 1 / 24 and network == "AS1"
+        return ("dns.bogon" if day < 4 and not is_stray else "tls.reset") * during
 
     [incident] = blocksight.incidents(country(fate, days=5, sites=SITES[:3]))
     days = {p.network: (p.began.day, p.ended and p.ended.day, p.name) for p in incident.by_network}

@@ -24,6 +24,7 @@ _QUORUM, _LATE_QUORUM, _LATE = 2 / 3, 1 / 3, 7 * DAY
 _EXTRA_ODDS = 500
 _LEAST_REACH, _MOST_REACH = 0.65, 0.85
 _FEWEST_CLEAN_PROBES = 2
+_FAR_APART, _LONG_TAIL = 6, 1024
 _TRICKLE_VOTES, _TRICKLE_SHARE = 30, 0.5
 
 
@@ -34,6 +35,25 @@ class Mark(NamedTuple):
     site: str
     network: str
     failed: bool
+
+
+class Use(NamedTuple):
+    """When a network used one mechanism. A failure that is far from any like it moves neither date."""
+
+    first: int
+    last: int
+    failures: int = 0
+    latest: tuple[int, int] | None = None
+    """The time of the latest failure, and its number among the network's."""
+    is_repeated: bool = False
+
+    def add(self, vote: Vote, number: int) -> "Use":
+        use = self._replace(failures=self.failures + vote.failures, latest=(vote.time, number))
+        if self.latest is None or number - self.latest[1] > _FAR_APART:
+            return use
+        return use._replace(
+            first=self.first if self.is_repeated else self.latest[0], last=vote.time, is_repeated=True
+        )
 
 
 class Tally(msgspec.Struct, array_like=True):
@@ -47,8 +67,7 @@ class Tally(msgspec.Struct, array_like=True):
     full: int = 0
     failures: int = 0
     loads: int = 0
-    mechanisms: dict[str, tuple[int, int, int]] = {}
-    """The first time, the last time and the measurements of each."""
+    mechanisms: dict[str, Use] = {}
 
     def add(self, vote: Vote, is_new_run: bool) -> None:
         self.last = _mark(vote)
@@ -57,8 +76,8 @@ class Tally(msgspec.Struct, array_like=True):
         self.full += not vote.partial
         self.failures += vote.failures
         self.loads += vote.loads
-        first, _, count = self.mechanisms.get(vote.mechanism, (vote.time, 0, 0))
-        self.mechanisms[vote.mechanism] = first, vote.time, count + vote.failures
+        use = self.mechanisms.get(vote.mechanism) or Use(vote.time, vote.time)
+        self.mechanisms[vote.mechanism] = use.add(vote, self.votes)
 
 
 class Part(msgspec.Struct, array_like=True):
@@ -173,6 +192,12 @@ class Block(msgspec.Struct):
             self.clean_since = self.clean_since or vote.time
         if vote.failed and (self.clean <= 0 or self.relapse >= _RELAPSE_LEAD):
             self._goes_on(len(self.tail))
+        elif len(self.tail) % _LONG_TAIL == 0 and not self._last_holdout():
+            # If the blocking networks fall silent, the others' votes must not pile up for ever.
+            bystanders = [each for each in self.tail if self.parts[each.network].tally is None]
+            self.tail = [each for each in self.tail if self.parts[each.network].tally]
+            for each in bystanders:
+                self.parts[each.network].add(each)
 
     def _goes_on(self, votes: int) -> None:
         """That many votes of the tail were cast while the block lasted."""

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from msgspec.structs import force_setattr, replace
 
 from blocksight.analysis.incidents.allowlist import Sweep
-from blocksight.analysis.incidents.block import Block, Mark, Part, Tally, members
+from blocksight.analysis.incidents.block import Block, Mark, Part, Tally, Use, members
 from blocksight.analysis.incidents.detector import Detector
 from blocksight.analysis.incidents.incident import (
     EVERY_SITE,
@@ -76,7 +76,8 @@ def _of_country(
     detector: Detector, code: str, told: Mapping[tuple[str, str], list[Incident]], unlinked: Unlinked
 ) -> Iterator[Incident]:
     def sight_for(site: str) -> Sight:
-        evidences = (part.evidence for each in told[code, site] for part in (each, *each.by_network))
+        evidences = [part.evidence for each in told[code, site] for part in each.by_network]
+        evidences += [each.evidence for each in told[code, site]]
         seen = {
             (sighting.time, sighting.network): sighting
             for each in evidences
@@ -183,20 +184,22 @@ def _evidence(
 
 
 def _mechanisms(tallies: Mapping[str, Tally]) -> list[MechanismPeriod]:
-    seen = defaultdict(list)
-    for network, tally in tallies.items():
-        for mechanism, (first, last, count) in tally.mechanisms.items():
-            seen[mechanism].append((-count, network, first, last))
-    periods = [
-        MechanismPeriod(
-            mechanism=mechanism,
-            first=moment(min(first for _, _, first, _ in own)),
-            last=moment(max(last for *_, last in own)),
-            blocked=-sum(count for count, *_ in own),
-            networks=[network for _, network, _, _ in sorted(own)],
+    uses: dict[str, dict[str, Use]] = defaultdict(dict)
+    for network, tally in sorted(tallies.items()):
+        for mechanism, use in tally.mechanisms.items():
+            uses[mechanism][network] = use
+    periods = []
+    for mechanism, own in uses.items():
+        dated = [use for name, use in own.items() if use.is_repeated or len(tallies[name].mechanisms) == 1]
+        periods.append(
+            MechanismPeriod(
+                mechanism=mechanism,
+                first=moment(min(use.first for use in dated or own.values())),
+                last=moment(max(use.last for use in dated or own.values())),
+                blocked=sum(use.failures for use in own.values()),
+                networks=[name for name, _ in sorted(own.items(), key=lambda each: -each[1].failures)],
+            )
         )
-        for mechanism, own in seen.items()
-    ]
     fewest = min(_FEWEST_OF_A_MECHANISM, _LEAST_MECHANISM_SHARE * max(each.blocked for each in periods))
     return sorted((p for p in periods if p.blocked >= fewest), key=lambda each: (each.first, each.mechanism))
 

@@ -1,5 +1,6 @@
 """From a database of results to its incidents."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pyarrow
@@ -123,7 +124,9 @@ def select_incidents(database: Database, incidents: list[Incident]) -> list[Inci
     return [each for n, each in enumerate(incidents) if (is_wanted(each) if each.shortfall else n in numbers)]
 
 
-def _register(database: Database, name: str, schema: pyarrow.Schema, rows: list[tuple[object, ...]]) -> None:
+def _register(
+    database: Database, name: str, schema: pyarrow.Schema, rows: Sequence[tuple[object, ...]]
+) -> None:
     columns = list(zip(*rows, strict=True))
     database.connection.register(
         name, pyarrow.table(columns, schema=schema) if rows else schema.empty_table()
