@@ -1,4 +1,4 @@
-"""`blocksight plan` for 1,200 batch requests a second, as the docs show it."""
+"""`blocksight plan` for 1,200 batch requests a second."""
 
 import subprocess
 import sys

@@ -81,7 +81,7 @@ def shorten(text: bytes | memoryview, string_bytes: int, max_bytes: int) -> byte
     return b"" if short.tell() + len(view) - position > max_bytes else short.getvalue() + view[position:]
 
 
-def by_line(error: ValueError, text: bytes | bytearray) -> str:
+def by_line(error: Exception, text: bytes | bytearray) -> str:
     """msgspec's complaint about a text, with a line and a column in place of its byte offset."""
     found = _OFFSET.fullmatch(str(error))
     fault, offset = (found[1], int(found[2])) if found else ("the text ends too soon", max(len(text) - 1, 0))

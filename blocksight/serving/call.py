@@ -63,11 +63,11 @@ class Call:
                 raise self.deadline_error()
             return work()
 
-        self.work = asyncio.get_running_loop().run_in_executor(threads, unless_ended)
+        self.work = running = asyncio.get_running_loop().run_in_executor(threads, unless_ended)
         try:
-            return await asyncio.shield(self.work)
+            return await asyncio.shield(running)
         finally:
-            if self.work.done():
+            if running.done():
                 self.work = None
 
     def remaining(self) -> float:
