@@ -3,8 +3,8 @@
 import logging
 import os
 import pickle
+import platform
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -17,14 +17,13 @@ from msgspec.structs import replace
 
 from blocksight.bulk.checkpoints import build_name
 from blocksight.bulk.events import Event, FileEnd
-from blocksight.bulk.local import LocalEngine
+from blocksight.bulk.local import LocalEngine, in_order
 from blocksight.core.errors import InvalidInputError, UnavailableError
 from blocksight.core.files.entry import Damage
 from blocksight.core.files.sources import Source
 
 logger = logging.getLogger(__name__)
 
-# Results are taken in order, so the others need work enough to outlast the slowest file.
 _FILES_PER_THREAD = 8
 _RECOUNT_SECONDS = 5
 
@@ -47,9 +46,8 @@ class ClusterEngine(LocalEngine):
         self._task, self._counted_at = _portable_task(build_name()), -float("inf")
         try:
             with _reporting_loss():
-                for worker, refusal in sorted(self._client.run(self._task).items()):
-                    _refuse(refusal and f"the worker {worker} {refusal}")
-                self._count_threads()
+                self._check_workers()
+                self._files_in_flight()
                 # A task's result, unlike scattered data, is made again if the workers that hold it die.
                 judges = pickle.dumps((self.pipeline.fingerprints, self.pipeline.page_model))
                 self._judges = self._client.submit(bytes, judges, key=f"blocksight-judges-{uuid4().hex}")
@@ -60,16 +58,12 @@ class ClusterEngine(LocalEngine):
             logger.warning("The cluster has no worker yet. The run starts when one joins.")
 
     def read(self, sources: Iterable[Any], count: int, on_bytes: Callable[[int], object]) -> Iterator[Event]:
-        running: deque[tuple[Any, Any]] = deque()
+        started = ((self._submit(source, position), source) for position, source in enumerate(sources))
         with _reporting_loss():
-            for position, source in enumerate(sources):
-                running.append((source, self._submit(source, position)))
-                while running and (
-                    running[0][1].done() or len(running) > _FILES_PER_THREAD * max(self._count_threads(), 1)
-                ):
-                    yield from self._collect(*running.popleft(), on_bytes)
-            while running:
-                yield from self._collect(*running.popleft(), on_bytes)
+            for future, source in in_order(started, self._files_in_flight):
+                events = self._events(future, source)
+                on_bytes(source.size() or 0)
+                yield from events
 
     def close(self) -> None:
         self._judges = None
@@ -77,29 +71,36 @@ class ClusterEngine(LocalEngine):
             self._client.close()
         super().close()
 
-    def _count_threads(self) -> int:
+    def _check_workers(self) -> None:
+        """Python comes first, since another one would crash on our code. A dying worker is passed over."""
+        for worker, python in self._client.run(platform.python_version_tuple, on_error="ignore").items():
+            if python[:2] != platform.python_version_tuple()[:2]:
+                versions = f"Python {'.'.join(python)}, and this machine has {platform.python_version()}"
+                raise _refusal(f"the worker {worker} has {versions}")
+        for worker, fault in self._client.run(self._task, on_error="ignore").items():
+            if fault:
+                raise _refusal(f"the worker {worker} {fault}")
+
+    def _files_in_flight(self) -> int:
         """A cluster grows and shrinks during a run."""
         if time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
             self.cores, self._counted_at = sum(self._client.nthreads().values()), time.monotonic()
-        return self.cores
+        return _FILES_PER_THREAD * max(self.cores, 1)
 
     def _submit(self, source: Any, position: int) -> Any:
         file = pickle.dumps(_absolute(source) if isinstance(source, Source) else source)
         key = f"blocksight-{uuid4().hex}"
         return self._client.submit(self._task, file, self._judges, key=key, priority=-position)
 
-    def _collect(self, source: Any, future: Any, on_bytes: Callable[[int], object]) -> list[Event]:
+    def _events(self, future: Any, source: Any) -> list[Event]:
         if isinstance(future.exception(), distributed.KilledWorker):
             future = self._submit(source, 0)  # Dask also blames the files that ran beside the guilty one.
-        on_bytes(source.size() or 0)
         try:
             output = future.result()
         except distributed.KilledWorker:
-            return [
-                Damage(source.name, "", "each worker that read it died, perhaps out of memory"),
-                FileEnd(),
-            ]
-        _refuse(isinstance(output, str) and f"a worker that joined {output}")
+            return [Damage(source.name, "", "its workers died, perhaps out of memory"), FileEnd()]
+        if isinstance(output, str):
+            raise _refusal(f"a worker that joined {output}")
         events: list[Event] | Exception = pickle.loads(output)
         if isinstance(events, Exception):
             raise events
@@ -133,9 +134,8 @@ def _portable_task(build: str) -> Callable[..., Any]:
     return task
 
 
-def _refuse(refusal: str | bool | None) -> None:
-    if refusal:
-        raise InvalidInputError(f"{refusal}: install the same version of blocksight[cluster] on every worker")
+def _refusal(fault: str) -> InvalidInputError:
+    return InvalidInputError(f"{fault}: give every worker this machine's Python and blocksight[cluster]")
 
 
 @contextmanager

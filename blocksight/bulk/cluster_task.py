@@ -8,7 +8,7 @@ from blocksight.bulk.archive.downloads import Download
 from blocksight.bulk.checkpoints import build_name
 from blocksight.bulk.events import Event, FileEnd
 from blocksight.bulk.examining import run_task
-from blocksight.core.errors import BlocksightError, NotFoundError
+from blocksight.core.errors import BlocksightError, NotFoundError, UnavailableError
 from blocksight.core.files.entry import Damage
 from blocksight.core.files.sources import Source
 from blocksight_transformer.pipeline import Pipeline
@@ -21,6 +21,8 @@ def run(file: bytes, judges: bytes) -> bytes:
         return pickle.dumps(_examine(pickle.loads(file), _pipeline(judges)))
     except BlocksightError as error:
         return pickle.dumps(error)
+    except OSError as error:
+        return pickle.dumps(UnavailableError(f"a worker cannot go on: {error}"))
 
 
 def _examine(file: Source | Download, pipeline: Pipeline) -> list[Event]:

@@ -7,10 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Any, TypeVar, cast
 
 from blocksight.bulk.events import Event, FileEnd
-from blocksight.bulk.examining import Task, examine_items, run_task
+from blocksight.bulk.examining import Task, examine_items, run_task, weight
 from blocksight.bulk.pool import ProcessPool
 from blocksight.core.batches import batched, batched_by_size
 from blocksight.core.cpus import usable_cpus
@@ -28,6 +28,8 @@ from blocksight_transformer.observation import Row
 from blocksight_transformer.pages.model import load_page_model
 from blocksight_transformer.pipeline import Pipeline
 
+T = TypeVar("T")
+
 # History records a batch before it reads, so for rows out of time order this number is part of the result.
 BATCH_ROWS = 1000
 
@@ -35,7 +37,6 @@ BATCH_ROWS = 1000
 _WHOLE_FILE_BYTES = 256 * 1024 * 1024
 _TASK_ROWS, _TASK_BYTES = 1000, 4 * 1024 * 1024
 _BYTES_WORTH_A_POOL = 8 * 1024 * 1024
-# Results are taken in order, so the others need work enough to outlast the slowest task.
 _TASKS_PER_CORE = 3
 
 
@@ -72,15 +73,11 @@ class LocalEngine:
                 yield from examine_items(read_source(source, on_bytes), self.pipeline)
                 yield FileEnd()
             return
-        running: deque[tuple[Future[list[Event]], int]] = deque()
-        total = 0
-        for task, size in _tasks(sources, count >= self.cores, on_bytes):
-            total += size
-            running.append((self._start(task, total), size if isinstance(task, Source) else 0))
-            while running and (running[0][0].done() or len(running) > _TASKS_PER_CORE * self.cores):
-                yield from _collect(*running.popleft(), on_bytes)
-        while running:
-            yield from _collect(*running.popleft(), on_bytes)
+        tasks = self._started(_tasks(sources, count >= self.cores, on_bytes))
+        for future, task in in_order(tasks, lambda: _TASKS_PER_CORE * self.cores):
+            events = future.result()
+            on_bytes(task.size() or 0 if isinstance(task, Source) else 0)
+            yield from events
 
     def examine(self, entry: Entry, describe: bool = False) -> Row:
         return examine_entry(entry, self.pipeline.fingerprints, describe, self.pipeline.page_model)
@@ -115,12 +112,15 @@ class LocalEngine:
         if self.pipeline.history is not None:
             self.pipeline.history.close()
 
-    def _start(self, task: Task, bytes_so_far: int) -> Future[list[Event]]:
-        if bytes_so_far < _BYTES_WORTH_A_POOL:
-            future: Future[list[Event]] = Future()
-            future.set_result(run_task(task, self.pipeline))
-            return future
-        return self._threads.submit(self._run, task)
+    def _started(self, tasks: Iterable[tuple[Task, int]]) -> Iterator[tuple[Future[list[Event]], Task]]:
+        total = 0
+        for task, size in tasks:
+            if (total := total + size) < _BYTES_WORTH_A_POOL:
+                future: Future[list[Event]] = Future()
+                future.set_result(run_task(task, self.pipeline))
+            else:
+                future = self._threads.submit(self._run, task)
+            yield future, task
 
     def _run(self, task: Task) -> list[Event]:
         if not self._own_core.acquire(blocking=False):
@@ -146,15 +146,16 @@ def _tasks(
             yield source, size
         else:
             items = chain(read_source(source, on_bytes), [FileEnd()])
-            for batch in batched_by_size(items, _weight, _TASK_ROWS, _TASK_BYTES):
-                yield batch, sum(map(_weight, batch))
+            for batch in batched_by_size(items, weight, _TASK_ROWS, _TASK_BYTES):
+                yield batch, sum(map(weight, batch))
 
 
-def _weight(item: object) -> int:
-    return len(item.document) if isinstance(item, Entry) else 0
-
-
-def _collect(future: Future[list[Event]], size: int, on_bytes: Callable[[int], object]) -> list[Event]:
-    events = future.result()
-    on_bytes(size)
-    return events
+def in_order(started: Iterable[tuple[Any, T]], most: Callable[[], int]) -> Iterator[tuple[Any, T]]:
+    """Pass on futures, each with its task, while up to `most` later ones run: they outlast a slow one."""
+    running: deque[tuple[Any, T]] = deque()
+    for each in started:
+        running.append(each)
+        while running and (running[0][0].done() or len(running) > most()):
+            yield running.popleft()
+    while running:
+        yield running.popleft()

@@ -16,12 +16,13 @@ def examine_entry(
     describe: bool = False,
     page_model: PageModel | None = None,
 ) -> Row:
-    """Examine the document, and give it its envelope's uid if it has none of its own."""
-    row: Row
+    return with_origin(examine(entry.document, fingerprints, describe, page_model), entry)
+
+
+def with_origin(row: Row, entry: Entry) -> Row:
+    """Add what only the file knows: why the row was refused, and its uid if it has none of its own."""
     if entry.refusal:
         row = Unreadable(Subject(), entry.refusal, False)
-    else:
-        row = examine(entry.document, fingerprints, describe, page_model)
     if entry.measurement_uid is None or row.subject.measurement_uid:
         return row
     uid = entry.measurement_uid.encode(errors="replace").decode()  # A tar's names can be any bytes.

@@ -58,7 +58,7 @@ def _contents(source: str, stream: Stream, depth: int) -> Iterator[Item]:
     if depth == 0 and source.endswith(_PACKED_SUFFIXES) and not head:
         raise BrokenStreamError("the file is empty")
     if head.startswith(_GZIP_START):
-        yield from _contents(source, igzip.open(stream), depth + 1)
+        yield from _contents(source, igzip.open(stream), depth + 1)  # type: ignore[no-untyped-call]
     elif head.startswith(_LZ4_START):
         import lz4.frame  # Only OONI's oldest files need it, and the transformer's image lacks it.
 
