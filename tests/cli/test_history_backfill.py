@@ -20,7 +20,7 @@ def backfill(*arguments):
 @pytest.fixture
 def archive(tmp_path):
     where = {"probe_cc": "IT", "probe_asn": "AS1", "measurement_start_time": "2016-03-01 10:00:00"}
-    rows = [measurement(str(number), **where) for number in range(1200)]
+    rows = [measurement(str(number), test_runtime=number, **where) for number in range(1200)]
     rows += [{}, measurement(**where | {"probe_cc": "ZZ"})]
     path = tmp_path / "rows.jsonl.gz"
     path.write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))

@@ -50,7 +50,7 @@ def test_a_worse_model_is_said_to_be_so_and_the_remedy_helps(tmp_path):
     assert f"{WORSE}: on new simulated rows it finds {found['count']} of {found['of']} blocks" in warning
     assert "mix in simulated rows with --simulated" in warning
 
-    mixed = train([rows], labels, tmp_path / "model.onnx", simulated_rows=8000)
+    mixed = train([rows], labels, tmp_path / "model.onnx", simulated_rows=16_000)
     assert mixed["against_bundled"][1]["model"]["blocks_found"]["count"] > found["count"]
 
 

@@ -53,7 +53,9 @@ def _browse(chance: random.Random, site: Site, server: WebServer, is_probe: bool
     last = Leg(route[-1], server, pages.site_page(chance, site))
     legs.append(last)
     if site.kind in _DEAD_ON_ARRIVAL:
-        legs[0].fail(*_DEAD_ON_ARRIVAL[site.kind])
+        layer, failure = _DEAD_ON_ARRIVAL[site.kind]
+        # Half of all lame name servers never answer.
+        legs[0].fail(layer, TIMEOUT if failure == SERVFAIL and site.size % 2 else failure)
         return legs[:1]
     if site.kind is Kind.HANGS_UP:
         last.fail(last.name_layer, chance.choice((RESET, EOF, TIMEOUT)))

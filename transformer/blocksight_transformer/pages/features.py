@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from math import log1p
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,7 +130,7 @@ def hash_ngrams(texts: Sequence[str]) -> Ngrams:
     padded = [f" {text} " for text in texts]
     codes = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32).astype(np.uint64)
     # One page's cells fit 32 bits, which sort twice as fast.
-    cell = np.int32 if len(padded) * BUCKETS < 1 << 31 else np.int64
+    cell: type[np.signedinteger[Any]] = np.int32 if len(padded) * BUCKETS < 1 << 31 else np.int64
     row_of = np.repeat(np.arange(len(padded), dtype=cell) << _BUCKET_BITS, [len(text) for text in padded])
     cells = []
     hashes = codes * _MULTIPLIER
