@@ -1,14 +1,13 @@
 """Follows a block that has been found: which networks take part, and whether it is over."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from math import log
 from typing import NamedTuple
 
 import msgspec
 
 from blocksight.analysis.incidents.onset import Past
-from blocksight.analysis.incidents.votes import DAY, HOUR, OK, Vote
+from blocksight.analysis.incidents.votes import DAY, HOUR, OK, Mark, Vote
 
 # A lead of blocked votes over clean ones, or the reverse, that chance rarely gives.
 _CLEAR_LEAD = 5
@@ -26,15 +25,6 @@ _LEAST_REACH, _MOST_REACH = 0.65, 0.85
 _FEWEST_CLEAN_PROBES = 2
 _FAR_APART, _LONG_TAIL = 6, 1024
 _TRICKLE_VOTES, _TRICKLE_SHARE = 30, 0.5
-
-
-class Mark(NamedTuple):
-    """Enough to find a measurement again."""
-
-    time: int
-    site: str
-    network: str
-    failed: bool
 
 
 class Use(NamedTuple):
@@ -70,7 +60,7 @@ class Tally(msgspec.Struct, array_like=True):
     mechanisms: dict[str, Use] = {}
 
     def add(self, vote: Vote, is_new_run: bool) -> None:
-        self.last = _mark(vote)
+        self.last = vote.mark()
         self.votes += 1
         self.runs += is_new_run
         self.full += not vote.partial
@@ -109,13 +99,13 @@ class Part(msgspec.Struct, array_like=True):
         if vote.failed:
             self._fail(vote)
         elif self.tally and (self.rise > 0 or self.is_firm or self.raised_the_alarm):
-            self.first_clean = self.first_clean or _mark(vote)
+            self.first_clean = self.first_clean or vote.mark()
             counted = self.pending = self.pending or _copy(self.tally)
             counted.clean_votes += 1
             counted.loads += vote.loads
         else:
             self.tally = self.pending = self.first_clean = None
-            self.peak, self.last_clean = 0.0, _mark(vote)
+            self.peak, self.last_clean = 0.0, vote.mark()
             self.past.note(vote.time)
 
     def copy(self) -> "Part":
@@ -123,7 +113,7 @@ class Part(msgspec.Struct, array_like=True):
 
     def _fail(self, vote: Vote) -> None:
         if self.tally is None:
-            self.tally, self.fall = Tally(_mark(vote), _mark(vote)), 0.0
+            self.tally, self.fall = Tally(vote.mark(), vote.mark()), 0.0
         (self.pending or self.tally).add(vote, vote.run != self.last_run)
         self.last_run = vote.run
         if self.fall == 0:
@@ -221,9 +211,10 @@ class Block(msgspec.Struct):
         is_likely = self.clean * self._log_odds_of_a_load() >= log(odds * _EXTRA_ODDS)
         if not is_likely or self._may_be_daily(now) or self._is_a_trickle(now):
             return False
-        quorum = _QUORUM if now - self.clean_since < _LATE else _LATE_QUORUM
+        if now - self.clean_since >= _LATE:
+            return self._share_heard_clean() >= _LATE_QUORUM
         probes = {vote.probe for vote in self.tail if vote.finding == OK and self.parts[vote.network].say}
-        return self._share_heard_clean() >= quorum and len(probes) >= _FEWEST_CLEAN_PROBES
+        return self._share_heard_clean() >= _QUORUM and len(probes) >= _FEWEST_CLEAN_PROBES
 
     def settled_parts(self) -> dict[str, Part]:
         """The parts with the tail's votes too. After the end, a failure is a stray."""
@@ -233,7 +224,7 @@ class Block(msgspec.Struct):
             if self.ended is None:
                 part.add(vote)
             elif not vote.failed:
-                part.first_clean = part.first_clean or _mark(vote)
+                part.first_clean = part.first_clean or vote.mark()
         return parts
 
     def _last_holdout(self) -> int:
@@ -278,14 +269,6 @@ def members(parts: dict[str, Part]) -> dict[str, Part]:
     widespread = 2 * sum(part.is_firm or part.balance > 0 for part in heard) > len(heard)
     sure = {name: part for name, part in parts.items() if part.is_firm or (widespread and part.balance > 0)}
     return sure or {name: part for name, part in parts.items() if part.raised_the_alarm}
-
-
-def in_order(votes: Iterable[Vote]) -> list[Vote]:
-    return sorted(votes, key=lambda vote: (vote.time, vote.network))
-
-
-def _mark(vote: Vote) -> Mark:
-    return Mark(vote.time, vote.site, vote.network, vote.failed)
 
 
 def _copy(tally: Tally) -> Tally:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from blocksight.analysis.incidents.allowlist import Sweep
-from blocksight.analysis.incidents.block import Block, Mark, Part, in_order
+from blocksight.analysis.incidents.block import Block, Part
 from blocksight.analysis.incidents.incident import EVERY_SITE, incident_id
 from blocksight.analysis.incidents.onset import (
     EVERYWHERE,
@@ -21,7 +21,7 @@ from blocksight.analysis.incidents.onset import (
     odds_of_block,
 )
 from blocksight.analysis.incidents.outage import Volume
-from blocksight.analysis.incidents.votes import DAY, DOWN, HOUR, OK, UNDECIDED, UNPROVEN, Vote, moment
+from blocksight.analysis.incidents.votes import DAY, DOWN, HOUR, OK, UNDECIDED, UNPROVEN, Mark, Vote, moment
 from blocksight.analysis.incidents.waves import Start, Waves
 from blocksight.core.mechanisms import Mechanism
 
@@ -198,24 +198,21 @@ class Country(msgspec.Struct):
         block = site.block = Block(
             vote.site, vote.time, start.latest, site.was_blocked, {}, last_vote=vote.time
         )
-
-        def is_recent(last: Vote) -> bool:
-            return last.time >= start.latest - _ROLLOUT
-
+        recent = start.latest - _ROLLOUT
         # A trail that has ended on one network may still be part of the whole site's.
         votes = {
             (v.time, v.network, v.run): v for v in site.everywhere.take_trail() if v.time >= start.latest
         }
         for network, series in site.networks.items():
             trail = series.take_trail()
-            trail = trail[likeliest_start(trail) :] if trail and is_recent(trail[-1]) else []
-            early = [each for each in trail if each.time < start.latest - _ROLLOUT]
+            trail = trail[likeliest_start(trail) :] if trail and trail[-1].time >= recent else []
+            early = [each for each in trail if each.time < recent]
             if sum(each.failed for each in early) < 2:
                 # A rarely measured network's one failure, days earlier, must not move the date.
                 trail = trail[len(early) :]
             votes |= {(each.time, each.network, each.run): each for each in trail}
             block.parts[network] = _part(series, vote.site, network)
-        block.open(in_order(votes.values()), start.mechanism)
+        block.open([votes[key] for key in sorted(votes)], start.mechanism)
         name = incident_id(self.code, f"wave of {vote.site}", moment(vote.time))
         if joined := self.waves.join(vote.site, start, name):
             block.wave, other = joined
@@ -273,9 +270,8 @@ class Country(msgspec.Struct):
             if vote.network not in block.parts:
                 block.parts[vote.network] = Part(Past())
             if vote.failed and self.sweeps[vote.network].lead > 2 and not self._is_besieged(vote.network):
-                vote = replace(
-                    vote, finding=OK, failed=False
-                )  # More than a few sites load, so this is a wave of blocks.
+                # More than a few sites load, so this is a wave of blocks.
+                vote = replace(vote, finding=OK, failed=False)
             if self._ends(block, vote, odds):
                 self.over.append((block, self.allowed))
                 self.allowlist, self.allowed = None, Sweep()

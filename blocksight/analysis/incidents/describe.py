@@ -8,7 +8,7 @@ from urllib.parse import quote
 from msgspec.structs import force_setattr, replace
 
 from blocksight.analysis.incidents.allowlist import Sweep
-from blocksight.analysis.incidents.block import Block, Mark, Part, Tally, Use, members
+from blocksight.analysis.incidents.block import Block, Part, Tally, Use, members
 from blocksight.analysis.incidents.detector import Detector
 from blocksight.analysis.incidents.incident import (
     EVERY_SITE,
@@ -25,7 +25,7 @@ from blocksight.analysis.incidents.incident import (
 )
 from blocksight.analysis.incidents.onset import Past
 from blocksight.analysis.incidents.outage import Outage
-from blocksight.analysis.incidents.votes import DAY, HOUR, moment
+from blocksight.analysis.incidents.votes import DAY, HOUR, Mark, moment
 
 Measurement = tuple[str, Mark]
 """With its country."""
@@ -130,7 +130,7 @@ def _block(detector: Detector, code: str, block: Block, sight: Sight) -> Inciden
     after = (
         vote for vote in block.tail if not vote.failed and vote.network in own and vote.time >= last.time
     )
-    first_clean = next((Mark(v.time, v.site, v.network, False) for v in after if block.ended), None)
+    first_clean = next((v.mark() for v in after if block.ended), None)
     mechanisms = _mechanisms(tallies)
     return Incident(
         id=incident_id(code, block.site, moment(block.detected)),

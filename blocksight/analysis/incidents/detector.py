@@ -12,6 +12,7 @@ END_OF_TIME = 2**35
 
 # Old results with so long a gap in every country are files of different periods.
 _MISSING_FILES, _LONGEST_SHUTDOWN = 14 * DAY, 120 * DAY
+_SHORTEST_OUTAGE = 2 * HOUR
 # A country with fewer reports a day is too quiet to show whether OONI is receiving any.
 _SIZEABLE_LEVEL = 12
 # A few rows can be dated anyhow. The results reach as far as this many lie close together.
@@ -30,8 +31,9 @@ class Reach(msgspec.Struct):
         first, last = self.latest[0], self.latest[-1]
         if last - first <= _CLOSE_TOGETHER:
             self.trusted = first
-        if last - first <= DAY or len(self.latest) < _TRUSTED_VOTES:
-            self.newest = last
+        # Twice as far as the pace of the first quarter would lead.
+        near = first + DAY + 8 * (self.latest[len(self.latest) // 4] - first)
+        self.newest = max(time for time in self.latest if time <= near)
 
 
 class Detector(msgspec.Struct):
@@ -112,6 +114,8 @@ class Detector(msgspec.Struct):
                 continue
             others = [each for each in sizeable if each is not volume]
             since = max(place.deficit.since for place in dark if place.deficit)
+            if now - since < _SHORTEST_OUTAGE:
+                continue
             # Others must have reported in the later half of the silence, or it may be OONI's or ours.
             middle = (since + now) // 2
             witnesses = others if dark[0] is volume.country else [*others, volume]

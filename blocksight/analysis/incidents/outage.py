@@ -4,9 +4,8 @@ from math import log, sqrt
 
 import msgspec
 
-from blocksight.analysis.incidents.block import Mark
 from blocksight.analysis.incidents.volume import BACK_SHARE, Place
-from blocksight.analysis.incidents.votes import DAY, HOUR, Vote
+from blocksight.analysis.incidents.votes import DAY, HOUR, Mark, Vote
 
 # Every place is tested every hour, so an outage needs far longer odds than a block.
 _EXTRA_SURPRISE = 7.0

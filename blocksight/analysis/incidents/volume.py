@@ -9,8 +9,7 @@ from statistics import median
 
 import msgspec
 
-from blocksight.analysis.incidents.block import Mark
-from blocksight.analysis.incidents.votes import DAY, Vote
+from blocksight.analysis.incidents.votes import DAY, Mark, Vote
 
 FAR_FEWER = 0.25
 # Page's CUSUM for a fall to a tenth starts again at this share of the usual count.
@@ -60,7 +59,7 @@ class Place(msgspec.Struct):
 
     def hear(self, vote: Vote) -> None:
         self.this_hour += 1
-        self.last_heard = Mark(vote.time, vote.site, vote.network, vote.failed)
+        self.last_heard = vote.mark()
         self.first_heard = self.first_heard or self.last_heard
         if vote.is_device:
             self.devices[vote.probe] = self.devices.get(vote.probe, 0) + 1

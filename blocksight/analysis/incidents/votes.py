@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.resources import files
 from sys import intern
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,6 +16,15 @@ HOUR, DAY = 3600, 86400
 OK, BLOCKED, UNPROVEN, DOWN, UNDECIDED = range(5)
 
 _BATCH_VOTES = 20_000
+
+
+class Mark(NamedTuple):
+    """Enough to find a measurement again."""
+
+    time: int
+    site: str
+    network: str
+    failed: bool
 
 
 class Vote(msgspec.Struct, array_like=True, gc=False):
@@ -52,6 +61,9 @@ class Vote(msgspec.Struct, array_like=True, gc=False):
     """Its network has reported before."""
     congestion: float = 0.0
     """The chance that this run timed out on a site that works."""
+
+    def mark(self) -> Mark:
+        return Mark(self.time, self.site, self.network, self.failed)
 
 
 def read_votes(database: Database, since: int, until: int) -> Iterator[Vote]:

@@ -122,8 +122,9 @@ class DayFiles:
         return table
 
     def _times(self, table: pyarrow.Table, latest: datetime | None = None) -> Times:
-        time = possible_time(PLAIN_TIME, RECEIVED, latest or datetime.now(UTC) + timedelta(days=1))
+        time = possible_time("time", "received", latest or datetime.now(UTC) + timedelta(days=1))
         rows = self._connection.from_arrow(table.select(_TIME_COLUMNS)).set_alias("stored")
+        rows = rows.select(f"{PLAIN_TIME} AS time, {RECEIVED} AS received")
         return np.asarray(rows.select(f"coalesce(epoch({time})::BIGINT, {UNDATED}) AS t").fetchnumpy()["t"])
 
     def _are_new(self, table: pyarrow.Table, times: Times) -> NDArray[np.bool_]:

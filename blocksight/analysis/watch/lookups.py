@@ -10,10 +10,9 @@ import pyarrow.compute
 
 from blocksight.analysis.database.load import scratch_database
 from blocksight.analysis.incidents import EVERY_SITE, Clue, Hour, Incident
-from blocksight.analysis.incidents.block import Mark
 from blocksight.analysis.incidents.describe import Measurement
 from blocksight.analysis.incidents.detector import END_OF_TIME
-from blocksight.analysis.incidents.votes import DAY, HOUR, moment
+from blocksight.analysis.incidents.votes import DAY, HOUR, Mark, moment
 from blocksight.analysis.ooni import explorer_link
 from blocksight.analysis.watch.day_files import DayFiles
 

@@ -38,7 +38,7 @@ CHECKPOINT_FORMAT_VERSION = 1
 
 # A row is judged by the rest of its run, so it bears on those this far from it.
 _MARGIN = HOUR // 2
-_SLICE_ROWS = 250_000
+_SLICE_ROWS = 150_000
 # Rows that are days late come with every hour of OONI's archive. Past this cost they are taken in together.
 _CHEAP_ROWS, _ROWS_FOR_A_NEW_ROW, _LONG_REPLAY_EVERY = 200_000, 20, 6 * HOUR
 # The newest checkpoint has at least this many rows after it, since a few may be dated ahead.
