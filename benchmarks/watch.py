@@ -1,6 +1,7 @@
 """What a whole round of `blocksight watch` costs as its state grows, publishing included.
 
-A round reads one file of 100 simulated measurements. Each is the first after a start, as with --once.
+A round reads one file of 100 simulated measurements. It is timed in a running watcher, and as a whole
+process, as with --once.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from benchmarks.markdown import hardware_line, outcome, table
 from benchmarks.report import RESULTS
 
 MOST_GROWTH, MOST_MIB = 1.5, 1000
-FIRST_DAY, ROUNDS = datetime(2022, 1, 1), 3
+FIRST_DAY, ROUNDS = datetime(2022, 1, 1), 5
 
 
 def make_results(folder: Path, rows: int, days: int) -> None:
@@ -77,20 +78,27 @@ def watching(folder: Path):
         yield Watcher(record, FolderInput([str(folder / "in")], Selection(), record, 0), engine, options)
 
 
-def first_round(folder: Path) -> float:
-    began = time.process_time()
+def once(folder: Path) -> float:
+    """The CPU time of the whole process."""
     with watching(folder) as watcher:
         assert watcher.once()
-    return time.process_time() - began
+    return time.process_time()
 
 
-def later_rounds(folder: Path, days: int) -> float:
+def add_file(folder: Path, days: int) -> None:
+    number = len(list((folder / "in").iterdir()))
+    start = FIRST_DAY + timedelta(days=days, hours=1, minutes=20 * number)
+    (folder / "in" / f"{number}.jsonl").write_text(small_file(start))
+
+
+def running(folder: Path, days: int) -> float:
     seconds = []
-    for _ in range(ROUNDS + 1):  # The first pays for the imports.
-        number = len(list((folder / "in").iterdir()))
-        start = FIRST_DAY + timedelta(days=days, minutes=20 * number)
-        (folder / "in" / f"{number}.jsonl").write_text(small_file(start))
-        seconds.append(first_round(folder))
+    with watching(folder) as watcher:
+        for _ in range(ROUNDS + 1):  # The first pays for the start.
+            add_file(folder, days)
+            began = time.process_time()
+            assert watcher.round()
+            seconds.append(time.process_time() - began)
     return statistics.median(seconds[1:])
 
 
@@ -132,15 +140,19 @@ def main() -> None:
             if not folder.exists():
                 folder.mkdir(parents=True)
                 apart(make_results, folder, rows, days)
-                first = [f"{each:.0f}" for each in apart(first_round, folder)]
-            seconds, peak = apart(later_rounds, folder, days)
-            lines.append([f"{rows:,}", days, *first, f"{seconds:.2f}", f"{peak:.0f}"])
-            costs.append(seconds)
+                first = [f"{each:.0f}" for each in apart(once, folder)]
+            seconds, peak = apart(running, folder, days)
+            add_file(folder, days)
+            whole, _ = apart(once, folder)
+            lines.append([f"{rows:,}", days, *first, f"{seconds:.2f}", f"{peak:.0f}", f"{whole:.2f}"])
+            costs.append((seconds, whole))
             peaks.append(peak)
         if lines:
-            print(table(["stored results", "days", "first start", "its peak", "a round", "its peak"], lines))
-            growth = max(costs) / costs[0]
-            print(f"\nA round grows {growth:.2f} times: {outcome(growth <= MOST_GROWTH)}.", end=" ")
+            header = ["stored results", "days", "first start", "its peak", "a round", "its peak", "--once"]
+            print(table(header, lines), end="\n\n")
+            for name, each in zip(("A round", "--once"), zip(*costs, strict=True), strict=True):
+                growth = max(each) / each[0]
+                print(f"{name} grows {growth:.2f} times: {outcome(growth <= MOST_GROWTH)}.", end=" ")
             print(f"Under {MOST_MIB} MiB: {outcome(max(peaks) < MOST_MIB)}.", flush=True)
         for files in arguments.files:
             seconds, _ = apart(idle_round, Path(scratch) / f"idle-{files}", files)

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from datetime import date
 from typing import TYPE_CHECKING
 
-from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Incident, find_incidents
+from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Incident, detect
 from blocksight.analysis.report.make import open_selected
+from blocksight.analysis.watch.messages import describe_silence
 from blocksight.analysis.watch.recorded import recorded_incidents
 from blocksight.api.report import Paths, path_list, result_sources
 from blocksight.core.result import Result
@@ -40,7 +41,7 @@ def incidents(
         result_sources(results) as sources,
         open_selected(sources, selection, path_list(labels), []) as database,
     ):
-        found = find_incidents(database, sensitivity)
-    for caution in database.corrections.warnings:
+        findings = detect(database, sensitivity)
+    for caution in [*database.corrections.warnings, *map(describe_silence, findings.silences)]:
         warnings.warn(caution, stacklevel=2)
-    return found
+    return findings.incidents

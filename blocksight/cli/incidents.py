@@ -41,10 +41,11 @@ def incidents(
     """
     import msgspec
 
-    from blocksight.analysis.incidents import find_incidents
+    from blocksight.analysis.incidents import detect
     from blocksight.analysis.incidents.display import print_incidents
     from blocksight.analysis.incidents.sensitivity import odds_for
     from blocksight.analysis.report.make import open_selected
+    from blocksight.analysis.watch.messages import describe_silence
     from blocksight.analysis.watch.recorded import recorded_incidents
     from blocksight.core.errors import InvalidInputError
     from blocksight.core.files.sources import find_sources
@@ -61,8 +62,9 @@ def incidents(
     if (found := recorded_incidents(results, selection, sensitivity, bool(labels))) is None:
         sources = without_output(find_sources(results), None)
         with open_selected(sources, selection, labels or [], []) as database:
-            found = find_incidents(database, sensitivity)
-        for caution in database.cautions:
+            findings = detect(database, sensitivity)
+        found = findings.incidents
+        for caution in [*database.cautions, *map(describe_silence, findings.silences)]:
             open_console(stderr=True).print(plain(caution), soft_wrap=True)
     with suppress(ReaderGoneError):
         if sys.stdout.isatty():

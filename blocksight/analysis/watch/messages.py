@@ -3,12 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from blocksight.analysis.incidents import Incident, Sighting, wording
+from blocksight.analysis.incidents import Incident, Sighting, Silence, wording
 from blocksight.analysis.watch.record import CORRECTIONS, Event, Record
 from blocksight.core.errors import InvalidInputError
 from blocksight.core.terminal import printable
@@ -89,6 +90,14 @@ def alert_for(event: Event, public_url: str | None = None, notes: Sequence[str] 
     return Alert(title, "\n".join(filter(None, lines)), [event])
 
 
+def describe_silence(silence: Silence) -> str:
+    end = f" until {wording.minute(silence.ended)}" if silence.ended else ""
+    return (
+        f"Measurements stopped in every country from {wording.minute(silence.began)}{end}. "
+        "That points to a fault at OONI or in the input, not to censorship."
+    )
+
+
 def _sort(event: Event, incident: Incident) -> str:
     if event.kind == "existing":
         return "Summary of the past"
@@ -136,8 +145,7 @@ def _silence(event: Event, url: str | None) -> Alert:
     else:
         title = "No measurements arrive from anywhere"
         text = (
-            f"They stopped on {wording.minute(event.since)}. That points to a fault at OONI or in this "
-            "watcher's input, not to censorship. Until they return, no news does not mean no blocking."
+            f"{describe_silence(Silence(event.since))} Until they return, no news does not mean no blocking."
         )
     return Alert(title, f"{title}.\n{text}" + f"\nPage: {url}/" * bool(url), [event])
 
@@ -215,6 +223,7 @@ def _link(sighting: Sighting) -> str:
     return sighting.link if sighting.link and len(sighting.link) <= _LONGEST_LINK else ""
 
 
+@lru_cache(4096)
 def _name(text: str) -> str:
     """Anyone can upload a measurement. What a chat could take for markup or a mention is percent-encoded."""
     return "".join(each if each.isalnum() else quote(each, safe=" ,'&()") for each in text[:_LONGEST_NAME])

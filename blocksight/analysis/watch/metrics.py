@@ -2,13 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
 from datetime import datetime
 from typing import get_args
 
 import prometheus_client as prometheus
 
-from blocksight.analysis.incidents.incident import Incident, IncidentState
+from blocksight.analysis.incidents.incident import IncidentState
 from blocksight.analysis.watch.record import Record
 from blocksight.core.errors import InvalidInputError
 
@@ -40,9 +39,9 @@ class WatchMetrics:
         except OSError as error:
             raise InvalidInputError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
 
-    def end_round(self, record: Record, incidents: Iterable[Incident]) -> None:
+    def end_round(self, record: Record) -> None:
         self._newest = max(filter(None, record.status().newest.values()), default=None)
-        states = Counter(incident.state for incident in incidents if incident.triage != "dismissed")
+        states = Counter(incident.state for incident in record.incidents() if incident.triage != "dismissed")
         for state in get_args(IncidentState):
             self._incidents.labels(state).set(states[state])
         self._undelivered.set(record.run("SELECT count(*) FROM events WHERE stage = 'due'")[0][0])

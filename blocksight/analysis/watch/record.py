@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from blocksight.analysis.incidents import Clue, Hour, Incident
-from blocksight.analysis.incidents.incident import IncidentState, Triage
+from blocksight.analysis.incidents.incident import IncidentState
 from blocksight.analysis.incidents.wording import stands
 from blocksight.core.errors import InvalidInputError, NotFoundError, UnavailableError
 
@@ -104,6 +104,7 @@ class Record:
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self.folder = folder
         self._connection = connection
+        self._decoded: dict[str, tuple[int, Incident]] = {}
 
     def run(self, query: str, *values: object) -> list[tuple[Any, ...]]:
         with _explained(self.folder):
@@ -113,8 +114,12 @@ class Record:
     def transaction(self) -> Iterator[None]:
         """All that is written inside is kept, or none of it. Other writers wait."""
         self.run("BEGIN IMMEDIATE")
-        with _explained(self.folder), self._connection:
-            yield
+        try:
+            with _explained(self.folder), self._connection:
+                yield
+        except BaseException:
+            self._decoded.clear()  # Its revisions will be used again.
+            raise
 
     def fact(self, name: str, kind: type[T], default: D) -> T | D:
         found = self.run("SELECT value FROM facts WHERE name = ?", name)
@@ -140,15 +145,14 @@ class Record:
 
     def incidents(self, after: int = 0) -> list[Incident]:
         """In the order of detection, withdrawn and dismissed ones too. `after` is a revision."""
-        rows = self.run("SELECT body, triage FROM incidents WHERE revision > ?", after)
-        found = [_incident(*row) for row in rows]
+        found = [self._incident(*each) for each in self.revisions(after).items()]
         return sorted(found, key=lambda each: (each.detected_at, each.country, each.site))
 
     def incident(self, incident_id: str) -> Incident:
         # Bytes that are no text, as a command line can hold, match nothing.
         name = incident_id.encode(errors="replace").decode()
-        for row in self.run("SELECT body, triage FROM incidents WHERE id = ?", name):
-            return _incident(*row)
+        for row in self.run("SELECT id, revision FROM incidents WHERE id = ?", name):
+            return self._incident(*row)
         raise NotFoundError(f"there is no incident {incident_id!r} in this watcher's record")
 
     def wave(self, wave: str) -> list[Incident]:
@@ -192,15 +196,15 @@ class Record:
     def events_where(self, condition: str, *values: object) -> list[Event]:
         names = ("number", "kind", "key", "published_at", "state", "since")
         rows = self.run(
-            f"SELECT body, triage, {', '.join(names)} FROM events "
+            f"SELECT id, revision, {', '.join(names)} FROM events "
             f"LEFT JOIN incidents ON id = incident_id WHERE {condition}",
             *values,
         )
         return [
             msgspec.convert(
-                dict(zip(names, row, strict=True), incident=body and _incident(body, triage)), Event
+                dict(zip(names, row, strict=True), incident=name and self._incident(name, revision)), Event
             )
-            for body, triage, *row in rows
+            for name, revision, *row in rows
         ]
 
     def add_event(self, kind: EventKind, incident: Incident | None, since: datetime | None = None) -> int:
@@ -222,6 +226,16 @@ class Record:
         """`change` is SQL, such as `printed = true`."""
         numbers = str([event.number for event in events])
         self.run(f"UPDATE events SET {change} WHERE number IN (SELECT value FROM json_each(?))", numbers)
+
+    def _incident(self, name: str, revision: int) -> Incident:
+        """Each revision is decoded once, since a block on hundreds of networks is large."""
+        if name not in self._decoded or self._decoded[name][0] < revision:
+            [(now, triage, body)] = self.run(
+                "SELECT revision, triage, body FROM incidents WHERE id = ?", name
+            )
+            incident = msgspec.json.decode(body, type=Incident)
+            self._decoded[name] = now, msgspec.structs.replace(incident, triage=triage)
+        return self._decoded[name][1]
 
 
 def record_path(folder: Path) -> Path:
@@ -249,10 +263,6 @@ def new_record(folder: Path, path: Path | None) -> Iterator[Record]:
 def _connect(folder: Path, uri: str) -> closing[sqlite3.Connection]:
     with _explained(folder):
         return closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True))
-
-
-def _incident(body: bytes, triage: Triage) -> Incident:
-    return msgspec.structs.replace(msgspec.json.decode(body, type=Incident), triage=triage)
 
 
 @contextmanager

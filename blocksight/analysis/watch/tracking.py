@@ -42,7 +42,9 @@ def track(record: Record, known: dict[str, Incident], findings: Findings, kept_f
     taken, now = set(known), []
     waves = _wave_names(findings.incidents, matches)
     for place, found in enumerate(findings.incidents):
-        if match := matches.get(place):
+        if (match := matches.get(place)) is found:
+            continue
+        if match:
             incident = _updated(match, found, kept_from)
         else:
             incident = replace(found, id=incident_id(found.country, found.site, found.detected_at, taken))

@@ -61,8 +61,7 @@ class Watcher:
         self._store = ResultStore(state.results, state.checkpoints)
         self._report = ReportPage(state.report, self._store, record, options.labels)
         self._notifier = Notifier(options.destinations, record, self.metrics.failures.labels("deliver").inc)
-        self._known: dict[str, Incident] = {}
-        self._revision = 0
+        self._told_revision = 0
         self._failed: set[str] = set()
         status = record.status()
         status.interval, status.public_url, status.demo = options.interval, options.public_url, options.demo
@@ -110,7 +109,7 @@ class Watcher:
         with self._step("publish"):
             self._options.publish()
         with self._step("save"):
-            self.metrics.end_round(self._record, self._known.values())
+            self.metrics.end_round(self._record)
         return not self._failed
 
     def _pause(self, seconds: float) -> None:
@@ -121,7 +120,7 @@ class Watcher:
             if self._failed & {"save", "deliver"}:
                 continue
             with self._step("deliver"):
-                if self._record.revision() != self._revision:
+                if self._record.revision() != self._told_revision:
                     self._tell()
                 self._notifier.deliver()
 
@@ -181,16 +180,14 @@ class Watcher:
                 record.set_fact("kept_from", first_day)
 
     def _find(self, clock: WallClock) -> Findings:
-        self._catch_up()
-        options = self._options
-        return self._store.examine(
-            options.sensitivity, clock.heard_until, options.labels, self._known.values()
-        )
+        options, known = self._options, self._record.incidents()
+        return self._store.examine(options.sensitivity, clock.heard_until, options.labels, known)
 
     def _save(self, findings: Findings, clock: WallClock) -> None:
         record, status = self._record, self._record.status()
-        changed = track(record, self._known, findings, record.fact("kept_from", date, date.min))
-        details = changed_details(record, self._store, self._known, changed, findings)
+        known = {each.id: each for each in record.incidents()}
+        changed = track(record, known, findings, record.fact("kept_from", date, date.min))
+        details = changed_details(record, self._store, known, changed, findings)
         migrated = record.fact("migrated", bool, False)
         is_past = migrated or not status.knows_the_past
         status.knows_the_past, status.current = True, clock.is_current or self._source.is_live
@@ -199,17 +196,12 @@ class Watcher:
             for incident in changed:
                 record.put(incident, details.pop(incident.id, None))
             for name, detail in details.items():
-                record.put(self._known[name], detail)
+                record.put(known[name], detail)
             add_events(record, self._is_wanted, "existing" if is_past else "began", migrated)
             record.set_fact("silences", findings.silences)
             record.set_fact("status", status)
             record.set_fact("clock", clock)
             record.set_fact("migrated", False)
-
-    def _catch_up(self) -> None:
-        revision = self._record.revision()
-        self._known |= {each.id: each for each in self._record.incidents(after=self._revision)}
-        self._revision = revision
 
     def _is_wanted(self, incident: Incident) -> bool:
         return is_selected(incident, self._options.alerts)
@@ -218,7 +210,7 @@ class Watcher:
         """Nothing goes out before it is saved, or a restart would find it new and send it again."""
         record = self._record
         with self._step("save"), record.transaction():
-            self._catch_up()
+            self._told_revision = record.revision()
             add_events(record, self._is_wanted)
             if not self._failed or record.status().failing:  # One failed round is no stall yet.
                 clock = record.fact("clock", WallClock, WallClock())
