@@ -44,6 +44,23 @@ def test_the_rate_is_that_during_the_block_as_in_its_incident(tmp_path):
     assert (incident["evidence"]["blocked"], incident["evidence"]["ok"]) == (48, 0)
 
 
+def test_a_stray_failure_does_not_date_a_mechanism():
+    results = watched(
+        lambda _, day, __: "ok" if day < 3 else "dns.bogon" if day < 9 else "tls.reset", SITES[:1]
+    )
+    strays = {"2024-01-04 06:01:00": "tls.reset", "2024-01-13 06:01:00": "dns.bogon"}
+    results = [
+        replace(each, mechanism=strays.get(each.measurement_start_time, each.mechanism)) for each in results
+    ]
+    [incident] = blocksight.report(results)["incidents"]
+    assert [
+        (each["mechanism"], each["first"][:10], each["last"][:10]) for each in incident["by_mechanism"]
+    ] == [
+        ("dns.bogon", "2024-01-03", "2024-01-08"),
+        ("tls.reset", "2024-01-09", "2024-01-14"),
+    ]
+
+
 def test_a_block_that_no_single_row_proves_is_a_finding_and_says_so(tmp_path):
     failed = {
         "verdict": "unknown",

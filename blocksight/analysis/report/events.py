@@ -135,7 +135,7 @@ def dark_days(database: Database, origins: Sequence[Origin]) -> list[DarkDays]:
                 sum(rows) OVER (PARTITION BY country ORDER BY day) AS so_far,
                 sum(rows) OVER (PARTITION BY country) AS total
             FROM context
-            WHERE day IS NOT NULL AND outcome != 'error' AND country IN (SELECT country FROM results)
+            WHERE day IS NOT NULL AND outcome != 'error' AND country IN (SELECT DISTINCT country FROM results)
             GROUP BY country, day
         )
         SELECT country, list(day) FROM days JOIN (
