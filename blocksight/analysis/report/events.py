@@ -134,9 +134,8 @@ def dark_days(database: Database, origins: Sequence[Origin]) -> list[DarkDays]:
             SELECT country, day, count(*) AS rows,
                 sum(rows) OVER (PARTITION BY country ORDER BY day) AS so_far,
                 sum(rows) OVER (PARTITION BY country) AS total
-            FROM context
-            WHERE day IS NOT NULL AND outcome != 'error' AND country IN (SELECT DISTINCT country FROM results)
-            GROUP BY country, day
+            FROM context WHERE day IS NOT NULL AND outcome != 'error' GROUP BY country, day
+            QUALIFY bool_or(bool_or(selected)) OVER (PARTITION BY country)
         )
         SELECT country, list(day) FROM days JOIN (
             SELECT country, min(day) - 14 AS earliest, max(day) + 14 AS latest FROM days
