@@ -43,7 +43,7 @@ class ReportPage:
         try:
             sources, now.covered = _latest(self._store.sources())
             if sources:
-                with open_results(sources, labels=self._labels) as database:
+                with open_results(sources, labels=self._labels, is_slice=True) as database:
                     report = build_report(database, incidents=record.incidents(), command="blocksight watch")
                     write_report(report, [self._path])
                 record.set_fact("report", now)

@@ -243,6 +243,8 @@ def test_late_and_expired_results_change_no_id_and_repeat_no_alert(rig):
     assert rig.once(retain_days=1)
     assert [path.name for path in (rig.state / "results").iterdir()] == ["2024-05-03.parquet"]
     existing, ended = rig.events
+    assert blocksight.incidents(rig.state) == [ended.incident]
+    assert "2024-05-01 12:10" in (rig.state / "incidents" / f"{ended.incident.id}.html").read_text()
     assert (ended.kind, ended.incident.id) == ("ended", existing.incident.id)
     assert [f"{each:%d %H}" for each in (ended.incident.began, ended.incident.ended)] == ["01 12", "03 00"]
 
@@ -331,7 +333,10 @@ def test_labels_withdraw_what_they_contradict(rig, tmp_path):
     assert rig.once()
     rows = [f"{row['report_id']},{row['input']},no\n" for row in BLOCK]
     (labels := tmp_path / "labels.csv").write_text("report_id,input,censored\n" + "".join(rows))
-    assert rig.once(labels=[labels])
+    (unrelated := tmp_path / "unrelated.csv").write_text(
+        "report_id,input,censored\nx,https://x.example/,no\n"
+    )
+    assert rig.once(labels=[labels, unrelated])
     assert rig.titles()[1:] == ["Correction: news.example seemed blocked in XA"]
 
 
