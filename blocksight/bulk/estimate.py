@@ -7,7 +7,7 @@ from blocksight.bulk.job import Input
 
 # From benchmarks/bulk.py, on real rows of 100 KB, or 19 KB in gzip.
 _PACKED_BYTES_A_SECOND, _PLAIN_BYTES_A_SECOND = 45e6, 400e6
-_MOST_USEFUL_CORES = 10
+_MOST_USEFUL_CORES = 8
 """Past this, the one process that keeps history and scores is the slowest part."""
 LINK_BITS_A_SECOND = 100e6
 

@@ -38,6 +38,7 @@ _WHOLE_FILE_BYTES = 256 * 1024 * 1024
 _TASK_ROWS, _TASK_BYTES = 1000, 4 * 1024 * 1024
 _BYTES_WORTH_A_POOL = 8 * 1024 * 1024
 _TASKS_PER_CORE = 3
+_CORES_ONE_READER_FEEDS = 3
 
 
 class LocalEngine:
@@ -73,7 +74,7 @@ class LocalEngine:
                 yield from examine_items(read_source(source, on_bytes), self.pipeline)
                 yield FileEnd()
             return
-        tasks = self._started(_tasks(sources, count >= self.cores, on_bytes))
+        tasks = self._started(_tasks(sources, count >= min(self.cores, _CORES_ONE_READER_FEEDS), on_bytes))
         for future, task in in_order(tasks, lambda: _TASKS_PER_CORE * self.cores):
             events = future.result()
             on_bytes(task.size() or 0 if isinstance(task, Source) else 0)

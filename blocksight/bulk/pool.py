@@ -32,6 +32,8 @@ _PARENT_CHECK_SECONDS = 0.5
 _STOPPED = "the worker processes have been stopped"
 # Without it a child imports from the working folder, where a user's `signal.py` would shadow Python's.
 _SAFE_PATH = {"PYTHONSAFEPATH": "1"}
+# NumPy would start a thread for each core in each worker, and they spin while it loads.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 _pipeline: Pipeline  # A worker's. Its models are too large to send with each task.
 
@@ -92,7 +94,7 @@ def _start_executor(size: int, pipeline: Pipeline) -> loky.ProcessPoolExecutor:
     try:
         resource_tracker.ensure_running()  # Started later, it would unblock the stop signals.
         return loky.ProcessPoolExecutor(
-            size, initializer=_prepare, initargs=(os.getpid(), pipeline), env=_SAFE_PATH
+            size, initializer=_prepare, initargs=(os.getpid(), pipeline), env=_SAFE_PATH | _ONE_THREAD
         )
     finally:
         for name in added:

@@ -243,7 +243,7 @@ def test_a_small_run_imports_nothing_heavy(sample):
     _, imports = run("classify", sample, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     names = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "msgspec" in names
-    assert not names & {"kserve", "pandas", "pyarrow", "duckdb", "boto3", "xgboost"}
+    assert not names & {"kserve", "pandas", "pyarrow", "duckdb", "boto3", "xgboost", "distributed"}
 
 
 SCRIPT = """

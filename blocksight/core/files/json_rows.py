@@ -1,7 +1,6 @@
 """Cuts text into JSON documents: one a line, pretty-printed one after another, or in an array."""
 
 import codecs
-import io
 import json
 import re
 from collections.abc import Iterator
@@ -81,17 +80,18 @@ def _is_cut(line: bytes) -> bool:
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
     """Of a line past the limit, only enough is kept to show that it is."""
-    line, number = io.BytesIO(), 1
+    parts: list[memoryview] = []
+    size, number = 0, 1
     for chunk in chunks:
         *ends, start = _split(chunk)
         for end in ends:
-            line.write(end)
-            if document := line.getvalue().removeprefix(codecs.BOM_UTF8).strip():
+            if document := b"".join([*parts, end]).removeprefix(codecs.BOM_UTF8).strip():
                 yield number, document
-            line, number = io.BytesIO(), number + 1
-        if line.tell() <= MAX_ROW_BYTES + len(chunk):
-            line.write(start)
-    if document := line.getvalue().removeprefix(codecs.BOM_UTF8).strip():
+            parts, size, number = [], 0, number + 1
+        if size <= MAX_ROW_BYTES + len(chunk):
+            parts.append(start)
+            size += len(start)
+    if document := b"".join(parts).removeprefix(codecs.BOM_UTF8).strip():
         if len(document) <= MAX_ROW_BYTES and _is_cut(document):
             raise CutJsonError(number)
         yield number, document

@@ -3,7 +3,7 @@
 import posixpath
 import tarfile
 from collections.abc import Iterator
-from functools import partial
+from itertools import chain, repeat, takewhile
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 
@@ -16,8 +16,8 @@ Item = Entry | Damage | Skipped
 Stream = Any
 """A buffered binary file, with `peek` and `read1`."""
 
-# A read that meets damage loses its output. Larger reads are no faster.
-_READ_BYTES = 32 * 1024
+# A read that meets damage loses its output, so a file starts with small ones. Large ones are faster.
+_SMALL_READ, _SMALL_READS, _LARGE_READ = 32 * 1024, 32, 128 * 1024
 _MAX_LAYERS = 6
 _GZIP_START, _LZ4_START = b"\x1f\x8b", b"\x04\x22\x4d\x18"
 # lz4 raises RuntimeError.
@@ -68,7 +68,8 @@ def _contents(source: str, stream: Stream, depth: int) -> Iterator[Item]:
     elif head.startswith(_ZIP_START):
         raise NotJsonError(NOT_JSON)  # An uncompressed one would pass for JSON Lines, less its first row.
     else:
-        for line, document in split_documents(iter(partial(stream.read1, _READ_BYTES), b"")):
+        sizes = chain(repeat(_SMALL_READ, _SMALL_READS), repeat(_LARGE_READ))
+        for line, document in split_documents(takewhile(bool, map(stream.read1, sizes))):
             yield _entry(document, None, source, f"line {line}")
 
 
@@ -131,7 +132,7 @@ class _Blocks:
     def seek(self, position: int) -> None:
         if position < self._position:
             raise tarfile.ReadError
-        while self._position < position and self.read(min(position - self._position, _READ_BYTES)):
+        while self._position < position and self.read(min(position - self._position, _LARGE_READ)):
             pass
 
     def tell(self) -> int:
