@@ -67,7 +67,8 @@ class SqliteStore:
             started = time.monotonic()
             try:
                 database = self._database = self._database or self._connect()
-                with nullcontext() if self._held else database:
+                # Nobody else reads a private database, and each commit would walk its cache.
+                with nullcontext() if self._held or self._path is None else database:
                     if not database.in_transaction:
                         database.execute("BEGIN IMMEDIATE")
                     self._expiry.run(database, {entry[0] for entry in entries})
