@@ -14,12 +14,16 @@ from blocksight.serving.metrics import Metrics
 _PROTOCOLS = ("rest", "grpc")
 _SECONDS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _SCORES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_COUNTED_AT_ONCE = 4000
 _STATUS_COLUMN = FEATURE_NAMES.index(STATUS_FEATURE)
 
 
 class ServerMetrics(Metrics):
     def __init__(self, component: str, stages: Sequence[str]) -> None:
         super().__init__(component)
+        self._uncounted: dict[str, list[tuple[FeatureMatrix, NDArray[np.float32]]]] = {}
+        self._uncounted_rows = 0
+        self.registry.register(self)  # Before the series that `collect` brings up to date.
         requests = self.counter_family("requests", "Inference requests.", "protocol", "outcome")
         self.requests = {
             (protocol, outcome): requests.labels(component, protocol, outcome.name)
@@ -49,7 +53,20 @@ class ServerMetrics(Metrics):
         self._model_scores.start(version)
 
     def scored(self, features: FeatureMatrix, probabilities: NDArray[np.float32], version: str) -> None:
-        """Count rows in the drift metrics."""
+        """Count rows in the drift metrics: many at a time, since NumPy's cost is nearly all in the call."""
+        self._uncounted.setdefault(version, []).append((features, probabilities))
+        self._uncounted_rows += max(len(features), 1)
+        if self._uncounted_rows >= _COUNTED_AT_ONCE:
+            self.collect()
+
+    def collect(self) -> list[Metric]:
+        uncounted, self._uncounted, self._uncounted_rows = self._uncounted, {}, 0
+        for version, batches in uncounted.items():
+            features, probabilities = map(np.concatenate, zip(*batches, strict=True))
+            self._count(features, probabilities, version)
+        return []
+
+    def _count(self, features: FeatureMatrix, probabilities: NDArray[np.float32], version: str) -> None:
         self._scores.observe_all(probabilities[:, 1])
         self._model_scores.observe_all(probabilities[:, 1], version)
         missing = np.isnan(features)

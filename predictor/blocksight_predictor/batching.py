@@ -18,7 +18,7 @@ from blocksight.serving.server_metrics import ServerMetrics
 # Below this a run is over sooner than a second thread wakes, and waiting for it makes a fuller batch.
 _ROWS_WORTH_A_THREAD = 32
 _MAX_EXTRA_ROWS = 800
-_QUIET_PASSES = 8
+_QUIET_PASSES = 8  # gRPC takes several passes of the loop to hand over each call.
 
 
 class _Job(NamedTuple):
