@@ -55,6 +55,8 @@ def decode_instances(body: bytearray, settings: ServerSettings) -> Instances:
     except msgspec.ValidationError as error:
         raise InvalidInputError(f"the body is not a v1 request: {error}; {_EXPECTED}") from None
     except msgspec.DecodeError as error:
+        if "trailing characters" in str(error):  # Rows after all, of which one has such a key.
+            return _from_file(body, max_rows)
         raise InvalidInputError(f"the body is not valid JSON: {by_line(error, body)}; {_EXPECTED}") from None
 
 
@@ -121,7 +123,7 @@ def _from_file(body: bytearray, max_rows: int) -> Instances:
             raise InvalidInputError(f"the body is not valid JSON: {damage}; {_EXPECTED}") from None
         return Instances(documents, lines, damage)
     if not documents:
-        raise InvalidInputError(f"the body is empty; {_EXPECTED}")
+        raise InvalidInputError(f"the body is empty, or an empty list; {_EXPECTED}")
     return Instances(documents, lines)
 
 

@@ -89,6 +89,11 @@ def test_a_cut_line_is_one_error_row_that_names_its_line(front, cut):
     assert error["verdict"] == "error" and f"line {cut + 1}" in error["reason"].lower()
 
 
+def test_lines_may_have_a_key_named_instances(front):
+    rows = post(front, PREDICT, f'{ROW}\n{ROW[:-1]}, "annotations": {{"instances": 2}}}}')[1]["predictions"]
+    assert [row["verdict"] for row in rows] == ["blocked"] * 2
+
+
 def test_a_gzip_file_that_curl_has_changed_gets_advice(front):
     answer = v2.send_rest(front, gzip.compress(ROW.encode())[:-20], path=PREDICT)
     assert answer.status == 400 and "--data-binary" in answer.error
