@@ -84,6 +84,18 @@ def test_one_probe_raises_nothing_and_hides_no_later_block(how, sites, fields, n
     assert 0 <= hours(2.5, incident.began) < 2 and "AS9" not in incident.networks
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_a_failing_probe_on_each_network_is_outvoted_by_the_others(named):
+    runs = [
+        run_of({SITES[0]: "tls.reset" * (probe == 0 and hour >= 12)}, (hour + probe / 60) / 24, network, key)
+        for hour in range(18)
+        for network in NETWORKS[:2]
+        for probe in range(9 if hour >= 12 else 1)
+        for key in [f"{network}-{probe}" if named else None]
+    ]
+    assert not blocksight.incidents(row for [row] in runs)
+
+
 def test_one_run_is_one_witness_whatever_its_report_ids():
     tries = [run_of({SITES[0]: "tls.reset"}, 1 + n / 500, "AS9", None, run_id="eager") for n in range(200)]
     known = [run_of({SITES[0]: ""}, n / 24, "AS9", None) for n in range(20)]

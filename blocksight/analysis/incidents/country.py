@@ -29,6 +29,8 @@ from blocksight.core.mechanisms import Mechanism
 _FAMILIAR_SHARE, _FAMILIAR_HOURS, _STRANGERS_WEIGHT = 1 / 8, 3, 0.5
 # With this many probes, an address or a certificate is the network's doing and no hotel's.
 _CROWD = 3
+# Where devices are not told apart, so many runs of a network and resolver count in full each hour.
+_UNKNOWN_DEVICES = 3
 # Networks act on an order within hours of each other.
 _ROLLOUT = 6 * HOUR
 _RECENT_VOTES = 24
@@ -94,7 +96,8 @@ class Country(msgspec.Struct):
             return
         ballot = vote.site, vote.probe
         turn = self.voted[ballot] = self.voted.get(ballot, 0) + 1
-        vote.weight = (1 if vote.familiar else _STRANGERS_WEIGHT) / turn
+        voices = 1 if vote.is_device else _UNKNOWN_DEVICES
+        vote.weight = min(voices / turn, 1) * (1 if vote.familiar else _STRANGERS_WEIGHT)
         if site.block:
             self._follow(vote, site, series, site.block, odds)
         else:

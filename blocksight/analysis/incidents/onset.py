@@ -47,7 +47,8 @@ _LONGEST_TRAIL = 48
 # Networks share causes, so a few minutes' failures prove little, however many they are.
 _SHORTEST_BLOCK = HOUR // 2
 # Beside the probe that fails most: two others, or one that fails twice.
-_LEAST_CORROBORATION = 1.5
+_LEAST_CORROBORATION, _CLEAR_CORROBORATION = 1.5, 5
+_UNKNOWN_PROBES_FORCE = 0.8
 _AGREEING_SHARE = 0.9
 # A mechanism's share of a site's stray failures, until the site has had a few.
 _FIRST_MECHANISM_SHARE, _PRIOR_FAILURES = 0.2, 6
@@ -132,14 +133,19 @@ def likeliest_start(trail: Sequence[Vote]) -> int:
 
 def is_corroborated(trail: Sequence[Vote]) -> bool:
     """One probe is no proof, however often it fails, and anyone can invent rows from a new network."""
-    failures = [vote for vote in trail if vote.failed]
+    failures, likeliest = [vote for vote in trail if vote.failed], likeliest_start(trail)
     by_probe: dict[int, float] = defaultdict(float)
     for vote in failures:
         by_probe[vote.probe] += vote.weight * vote.familiar
         if not vote.is_device:  # These may all be one person's tries.
             by_probe[vote.probe] = min(by_probe[vote.probe], 1)
     others = sum(by_probe.values()) - max(by_probe.values())
-    return others >= _LEAST_CORROBORATION and failures[-1].time - failures[0].time >= _SHORTEST_BLOCK
+    # The others' failures must also be too many for strays.
+    clean = sum(vote.weight for vote in trail if not vote.failed and vote.time >= trail[likeliest].time)
+    return (
+        others >= max(_LEAST_CORROBORATION, min(_MINORITY * clean, _CLEAR_CORROBORATION))
+        and failures[-1].time - failures[0].time >= _SHORTEST_BLOCK
+    )
 
 
 def odds_of_block(
@@ -176,16 +182,20 @@ def odds_of_block(
             start = spell.hourly * hours + lent.get(place, 0.0) / len(blocks)
             blocks[number] = (blocks[number] + start * no_block) * _gain(vote, spell.share, usual)
             if spell.one_method:
-                blocks[number] *= agreement**vote.weight
+                blocks[number] *= agreement ** _force(vote)
     return sum(blocks) / (1 + sum(nuisances))
 
 
 def _gain(vote: Vote, share: float, usual: float) -> float:
     """How much likelier the vote is if the site fails for that share of the probes."""
-    if not vote.failed:
-        return float(((1 - share) / (1 - usual)) ** vote.weight)
     chance = vote.congestion
-    return float(((share + (1 - share) * chance) / (usual + (1 - usual) * chance)) ** vote.weight)
+    failing = (share + (1 - share) * chance) / (usual + (1 - usual) * chance)
+    return float((failing if vote.failed else (1 - share) / (1 - usual)) ** _force(vote))
+
+
+def _force(vote: Vote) -> float:
+    """Votes of probes that cannot be told apart are less surely independent."""
+    return vote.weight * (1 if vote.is_device else _UNKNOWN_PROBES_FORCE)
 
 
 def _agreement(mechanisms: Mapping[str, int], vote: Vote, other: Vote) -> float:
