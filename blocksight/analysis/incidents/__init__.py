@@ -1,6 +1,6 @@
 """Finds blocks, allow-lists and outages, and dates them. docs/incidents.md explains the method."""
 
-from blocksight.analysis.incidents.find import detect, find_incidents, select_incidents
+from blocksight.analysis.incidents.find import detect, select_incidents
 from blocksight.analysis.incidents.incident import (
     EVERY_SITE,
     Clue,
@@ -30,6 +30,5 @@ __all__ = [
     "Sighting",
     "Silence",
     "detect",
-    "find_incidents",
     "select_incidents",
 ]

@@ -64,10 +64,6 @@ def detect(database: Database, sensitivity: float = DEFAULT_SENSITIVITY) -> Find
     return found._replace(incidents=select_incidents(database, found.incidents))
 
 
-def find_incidents(database: Database, sensitivity: float = DEFAULT_SENSITIVITY) -> list[Incident]:
-    return detect(database, sensitivity).incidents
-
-
 def _look_up(database: Database, wanted: set[Measurement]) -> Links:
     listed = list(wanted)
     _register(database, "marks", _MARKS, [(n, code, *mark) for n, (code, mark) in enumerate(listed)])

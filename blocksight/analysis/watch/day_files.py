@@ -4,6 +4,7 @@ A busy day goes on in `DAY.2.parquet` and so on, so that adding a result never r
 footer counts its rows by hour, which tells a reader what to skip.
 """
 
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -41,31 +42,33 @@ _HOURS_KEY = b"blocksight.rows_by_hour.1"
 
 class DayFile(NamedTuple):
     path: Path
-    stamp: tuple[int, int]
+    group: str
+    """The day, or the name of the rows that have none of their own."""
+    number: int
+    inode: int
     hours: dict[int, int]
     """Its rows, by the start of their hour."""
-
-    @property
-    def group(self) -> str:
-        return self.path.name.partition(".")[0]
-
-    @property
-    def number(self) -> int:
-        return int(self.path.stem.partition(".")[2] or 1)
 
 
 class DayFiles:
     def __init__(self, folder: Path, before_change: Callable[[Times], None]) -> None:
         """`before_change` is given the times of the rows that are about to be written."""
         self._folder, self._before_change = folder, before_change
-        self._known: dict[Path, DayFile] = {}
+        self._known: dict[str, DayFile] = {}
         self._connection = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
 
     def files(self) -> list[DayFile]:
         """In the order of time. Other files, such as an earlier release's, are taken in first."""
-        unsorted = [path for path in sorted(self._folder.glob("*.parquet")) if not self._index(path)]
+        # Files are replaced and never changed, so one with the same inode need not be opened again.
+        inodes = (
+            {each.name: each.inode() for each in os.scandir(self._folder)} if self._folder.exists() else {}
+        )
+        self._known = {name: file for name, file in self._known.items() if inodes.get(name) == file.inode}
+        new = [
+            self._folder / name for name in sorted(inodes.keys() - self._known) if name.endswith(".parquet")
+        ]
+        unsorted = [path for path in new if not self._index(path)]
         unsorted = [path.rename(path.with_name(f"unsorted-{uuid4().hex}.parquet")) for path in unsorted]
-        self._known = {path: each for path, each in self._known.items() if path.exists()}
         for path in unsorted:
             with _opened(path) as file:
                 for batch in file.iter_batches(2 * _FILE_ROWS):
@@ -184,16 +187,14 @@ class DayFiles:
         self._index(path)
 
     def _index(self, path: Path) -> bool:
-        status = path.stat()
-        stamp = status.st_mtime_ns, status.st_size
-        if path not in self._known or self._known[path].stamp != stamp:
-            self._known.pop(path, None)
-            with _opened(path) as file:
-                hours = (file.metadata.metadata or {}).get(_HOURS_KEY)
-            number = path.stem.partition(".")[2]
-            if hours and (number.isdecimal() or not number):
-                self._known[path] = DayFile(path, stamp, msgspec.json.decode(hours, type=dict[int, int]))
-        return path in self._known
+        """Whether this class wrote the file."""
+        with _opened(path) as file:
+            footer = (file.metadata.metadata or {}).get(_HOURS_KEY)
+        group, _, number = path.stem.partition(".")
+        if footer and (number.isdecimal() or not number):
+            hours = msgspec.json.decode(footer, type=dict[int, int])
+            self._known[path.name] = DayFile(path, group, int(number or 1), path.stat().st_ino, hours)
+        return path.name in self._known
 
 
 def _identities(table: pyarrow.Table) -> Iterator[tuple[object, ...]]:
