@@ -40,7 +40,7 @@ async def start_grpc_server(plane: DataPlane, address: str) -> grpc.aio.Server:
         # Keep the window of a call that is not being read small, or gRPC would buffer megabytes of it.
         "grpc.http2.bdp_probe": 0,
         "grpc.http2.lookahead_bytes": 1 << 16,
-        "grpc.http2.max_frame_size": 1 << 20,
+        "grpc.http2.max_frame_size": 1 << 18,  # Each connection keeps a buffer of about this size.
     }
     if plane.model.max_connection_age_seconds:
         options["grpc.max_connection_age_ms"] = plane.model.max_connection_age_seconds * 1000
