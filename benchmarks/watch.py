@@ -140,7 +140,9 @@ def main() -> None:
             if not folder.exists():
                 folder.mkdir(parents=True)
                 apart(make_results, folder, rows, days)
-                first = [f"{each:.0f}" for each in apart(once, folder)]
+                seconds, peak = apart(once, folder)
+                first = [f"{seconds:.0f}", f"{peak:.0f}"]
+                peaks.append(peak)
             seconds, peak = apart(running, folder, days)
             add_file(folder, days)
             whole, _ = apart(once, folder)
