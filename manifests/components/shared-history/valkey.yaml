@@ -52,7 +52,7 @@ spec:
             - --save
             - 300 1
             - --maxmemory
-            - 1gb
+            - 2gb
             # When memory is full, the oldest days go first.
             - --maxmemory-policy
             - volatile-ttl
@@ -75,10 +75,10 @@ spec:
           resources:
             requests:
               cpu: 250m
-              memory: 1Gi
+              memory: 2Gi
             limits:
               # Twice maxmemory: a snapshot forks the server.
-              memory: 2Gi
+              memory: 4Gi
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
