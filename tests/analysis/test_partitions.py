@@ -46,6 +46,7 @@ def answers(results, **filters):
     [({"IR": (13, 14)}, ["outage"]), (dict.fromkeys(("IR", "IT", "US"), (11, 12)), ["silence"])],
     ids=["dark to the end", "silence everywhere"],
 )
+@pytest.mark.filterwarnings("ignore:Measurements stopped in every country")
 def test_the_answer_is_that_of_one_file(tmp_path, dark, events):
     results = world(dark)
     expected = answers(save(tmp_path / "all.parquet", results), country="IR", since="2024-01-07")
