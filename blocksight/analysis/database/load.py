@@ -25,7 +25,7 @@ from blocksight.core.selection import Selection
 from blocksight.core.wording import count_of, some_of
 
 # Past this, DuckDB works in the temporary folder. Each thread needs a share of it.
-_MEMORY_LIMIT, _MAX_THREADS = "800MB", 4
+_MEMORY_LIMIT, _MAX_THREADS = "700MB", 4
 _ROWS_WITH_SOME_OK = 100
 
 
@@ -45,14 +45,14 @@ def open_results(
 
 
 @contextmanager
-def scratch_database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+def scratch_database(memory_limit: str = _MEMORY_LIMIT) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     """An empty database, and the temporary folder that it spills into."""
     with TemporaryDirectory(prefix="blocksight-") as folder:
         settings: dict[str, Any] = {
             # Left alone, DuckDB downloads extensions when it wants them and spills into the working folder.
             "autoinstall_known_extensions": False,
             "temp_directory": folder,
-            "memory_limit": _MEMORY_LIMIT,
+            "memory_limit": memory_limit,
             "threads": min(usable_cpus(), _MAX_THREADS),
         }
         try:

@@ -20,6 +20,7 @@ _PLACE = ["probe_cc", "probe_asn", "domain", "verdict"]
 _IDS = ["measurement_uid", "report_id", "input"]
 _CLUES = ["address", "certificate_issuer", "redirect_host", "fingerprint", "reason"]
 _AROUND, _MOST_CLUES = 2 * DAY, 3
+_MEMORY_LIMIT = "300MB"
 _OF_SPAN = "coalesce(probe_cc, 'ZZ') = country AND second >= first AND second < last"
 # Two joins, since one with OR could use no hash table.
 _JOINED = f"""
@@ -113,7 +114,7 @@ def _ask(
                 table = table.filter(pyarrow.compute.field("domain").isin(sites))
             yield from table.select(schema.names).cast(schema).to_batches()
 
-    with scratch_database() as (connection, _):
+    with scratch_database(_MEMORY_LIMIT) as (connection, _):
         connection.register("spans", pyarrow.Table.from_pylist(spans))
         connection.register("stream", pyarrow.RecordBatchReader.from_batches(schema, batches()))
         connection.execute("CREATE TABLE rows AS FROM stream")

@@ -166,7 +166,7 @@ class Record:
         found = self.run("SELECT detail FROM incidents WHERE id = ? AND detail NOT NULL", incident_id)
         return msgspec.json.decode(found[0][0], type=IncidentDetail) if found else None
 
-    def put(self, incident: Incident, detail: IncidentDetail | None = None) -> None:
+    def put(self, incident: Incident, detail: IncidentDetail | msgspec.Raw | None = None) -> None:
         """Leaves its triage as it is, and its detail too if none is given."""
         self.run(
             """
