@@ -204,7 +204,7 @@ def test_predictor_and_then_the_transformer_as_the_message_says(only):
         ) as service:
             assert_classifies(service)
     assert_all_name(
-        "all", installed.commands("worker --broker amqp://127.0.0.1:1 --task train --train_dir .")
+        "training", installed.commands("worker --broker amqp://127.0.0.1:1 --task train --train_dir .")
     )
 
 

@@ -11,7 +11,12 @@ import typer
 
 IgnoredWorkersOption = Annotated[
     int | None,
-    typer.Option("--workers", min=0, help="No effect; KServe's controller passes it. Add replicas instead."),
+    typer.Option(
+        "--workers",
+        envvar="BLOCKSIGHT_WORKERS",
+        min=0,
+        help="No effect; KServe's controller passes it. Add replicas instead.",
+    ),
 ]
 
 

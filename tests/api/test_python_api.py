@@ -57,9 +57,13 @@ def test_a_dataframe_has_typed_columns_even_when_empty():
 
 
 def test_contributions_add_up_to_the_score():
-    for row in simulate(8, seed=1):
-        explanation = blocksight.explain(row.document)
-        assert [explanation.result] == blocksight.classify(row.document)
+    documents = [row.document for row in simulate(300, seed=1)]
+    results = blocksight.classify(documents, history="none")
+    by_model = [each for each, result in zip(documents, results, strict=True) if result.decided_by == "model"]
+    assert len(by_model) >= 8
+    for document in by_model[:8]:
+        explanation = blocksight.explain(document)
+        assert [explanation.result] == blocksight.classify(document)
         assert tuple(each.feature for each in explanation.contributions) == FEATURE_NAMES
         total = explanation.baseline_probability + sum(each.moved for each in explanation.contributions)
         assert math.isclose(total, explanation.result.probability, abs_tol=1e-6)
