@@ -1,7 +1,6 @@
 """`blocksight classify`"""
 
 import os
-import signal
 import sys
 import time
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
@@ -98,7 +97,7 @@ def classify(
     from blocksight.bulk.origin import command_line, describe_run
     from blocksight.bulk.run import classify_job
     from blocksight.cli.output import display
-    from blocksight.cli.output.delivery import deliver, print_estimate, print_explanations
+    from blocksight.cli.output.delivery import deliver, leave_on_signals, print_estimate, print_explanations
     from blocksight.core.files.sources import find_sources
     from blocksight.core.results.write import without_output, writer_for
     from blocksight.core.selection import Selection
@@ -125,8 +124,7 @@ def classify(
         context.fail("--keep saves the archive's files, so it goes with no PATH.")
     if explain and ((output, server, broker, cluster) != (None,) * 4 or dry_run or not paths):
         context.fail("--explain needs a PATH, and goes with none of --output, --dry_run and other machines.")
-    # Leave as on Ctrl-C, so that no scratch file or worker stays behind.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    leave_on_signals()
 
     sources = without_output(find_sources(paths or []), target)
     stats, errors = RunStats(), open_console(stderr=True)

@@ -1,5 +1,6 @@
 """Hands a run's results to the user: in a file, down a pipe, or on the terminal."""
 
+import signal
 import sys
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
@@ -19,6 +20,20 @@ class _NothingReadError(Exception):
     pass
 
 
+_signals: list[int] = []
+
+
+def leave_on_signals() -> None:
+    """By unwinding, so that no scratch file or worker stays behind."""
+
+    def leave(number: int, _: object) -> None:
+        _signals.append(number)
+        sys.exit(128 + number)
+
+    signal.signal(signal.SIGINT, leave)
+    signal.signal(signal.SIGTERM, leave)
+
+
 def deliver(
     results: Generator[Result, None, None], output: Path | None, stats: RunStats, provenance: Provenance
 ) -> None:
@@ -28,6 +43,9 @@ def deliver(
             # A mistyped path must not replace earlier results with an empty file.
             with suppress(_NothingReadError), replacing(output) as scratch:
                 write(results, scratch, provenance)
+                # A library can swallow the exception, and the same signal ends a pipe as if it were whole.
+                if _signals:
+                    sys.exit(128 + _signals[0])
                 if stats.damage and not stats.rows:
                     raise _NothingReadError
         elif sys.stdout.isatty():
