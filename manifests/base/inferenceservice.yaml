@@ -122,7 +122,7 @@ spec:
         resources:
           requests:
             cpu: "1"
-            # The predictor stays under 256 MB, and a shadow model adds about 60.
+            # The predictor takes under 256 MB, or up to 400 in a flood over gRPC. A shadow model adds about 60.
             # A pod above its request is among the first to be evicted.
             memory: 384Mi
           limits:
