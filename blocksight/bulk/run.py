@@ -10,8 +10,6 @@ from blocksight.core.result import Result
 from blocksight.core.selection import Selection
 from blocksight_transformer.observation import Row
 
-__all__ = ["RunStats", "classify_job", "classify_sources"]
-
 
 def classify_sources(
     sources: Sequence[Source], engine: Engine, selection: Selection, stats: RunStats

@@ -18,8 +18,8 @@ from blocksight.bulk.archive.bucket import ArchiveFile, Bucket
 from blocksight.bulk.archive.kept import KeptFiles
 from blocksight.bulk.archive.layout import prefixes
 from blocksight.bulk.archive.stream import classify_archive_files
+from blocksight.bulk.events import RunStats
 from blocksight.bulk.local import LocalEngine
-from blocksight.bulk.run import RunStats
 from blocksight.core.files.sources import Source
 from blocksight.core.ports import free_ports
 from blocksight.core.results.read import ArchiveDays, read_origin

@@ -14,7 +14,8 @@ import pytest
 
 import blocksight
 from blocksight.bulk import local
-from blocksight.bulk.run import RunStats, classify_sources
+from blocksight.bulk.events import RunStats
+from blocksight.bulk.run import classify_sources
 from blocksight.core.files.sources import find_sources
 from blocksight.core.selection import Selection
 from blocksight_training.simulate import simulate

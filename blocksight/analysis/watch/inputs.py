@@ -16,8 +16,8 @@ from blocksight.analysis.watch.record import Record
 from blocksight.bulk.archive.bucket import ArchiveFile, Bucket
 from blocksight.bulk.archive.layout import prefixes
 from blocksight.bulk.archive.stream import classify_archive_files
-from blocksight.bulk.events import Engine
-from blocksight.bulk.run import RunStats, classify_sources
+from blocksight.bulk.events import Engine, RunStats
+from blocksight.bulk.run import classify_sources
 from blocksight.core.batches import batched
 from blocksight.core.errors import UnavailableError
 from blocksight.core.files.sources import find_sources

@@ -60,7 +60,7 @@ def _contents(source: str, stream: Stream, depth: int) -> Iterator[Item]:
     if head.startswith(_GZIP_START):
         yield from _contents(source, igzip.open(stream), depth + 1)  # type: ignore[no-untyped-call]
     elif head.startswith(_LZ4_START):
-        import lz4.frame  # Only OONI's oldest files need it, and the transformer's image lacks it.
+        import lz4.frame  # Only OONI's oldest files need it.
 
         yield from _contents(source, lz4.frame.open(stream), depth + 1)
     elif head[257:263] in (b"ustar\0", b"ustar "):
