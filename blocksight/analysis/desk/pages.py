@@ -36,10 +36,12 @@ class Row:
     """An incident's line on the front page, which is drawn again only when the incident changes."""
 
     incident: Incident
+    """Its outline."""
+    record: Record
 
     @cached_property
     def html(self) -> str:
-        return _templates().get_template("row.html").render(incident=self.incident)
+        return _templates().get_template("row.html").render(incident=self.record.incident(self.incident.id))
 
 
 def front_page(rows: Iterable[Row], status: Status, has_report: bool) -> str:

@@ -53,10 +53,11 @@ class Publisher:
     def _publish_incidents(self, written: int, status: Status) -> None:
         """The pages are up to date as far as the revision `written`."""
         changed = self._record.revisions(written)
-        for incident in reversed(self._record.incidents(min(written, self._revision))):
-            self._rows[incident.id], path = pages.Row(incident), page_path(incident.id)
+        for incident in reversed(self._record.outlines(min(written, self._revision))):
+            self._rows[incident.id], path = pages.Row(incident, self._record), page_path(incident.id)
             if incident.id in changed or not (self._folder / path).exists():
-                self._write(path, pages.incident_page(self._record, incident, status))
+                whole = self._record.incident(incident.id)
+                self._write(path, pages.incident_page(self._record, whole, status))
 
     def _publish_front(self, status: Status) -> None:
         has_report = (self._folder / REPORT).exists()

@@ -14,7 +14,7 @@ from blocksight.core.batches import batched
 _Details = Iterator[tuple[str, msgspec.Raw]]
 
 _BATCH = 100
-_SHOWN_AFTER_THE_END = timedelta(days=2)
+SHOWN_AFTER_THE_END = timedelta(days=2)
 # Clues cannot be added up round by round. A large incident's are counted again when it has grown this much.
 _SMALL, _GROWTH, _RECOUNTED = 200, 1.25, timedelta(days=7)
 
@@ -66,7 +66,7 @@ def _period(incident: Incident) -> tuple[bool, datetime]:
 
 def _is_shown_since(incident: Incident, since: datetime | None) -> bool:
     end = incident.ended or (incident.evidence.last_blocked.time if incident.state == "withdrawn" else None)
-    return since is None or end is None or end + _SHOWN_AFTER_THE_END >= since
+    return since is None or end is None or end + SHOWN_AFTER_THE_END >= since
 
 
 def _has_grown(incident: Incident, detail: IncidentDetail) -> bool:

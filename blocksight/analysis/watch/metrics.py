@@ -41,7 +41,7 @@ class WatchMetrics:
 
     def end_round(self, record: Record) -> None:
         self._newest = max(filter(None, record.status().newest.values()), default=None)
-        states = Counter(incident.state for incident in record.incidents() if incident.triage != "dismissed")
+        states = Counter(incident.state for incident in record.outlines() if incident.triage != "dismissed")
         for state in get_args(IncidentState):
             self._incidents.labels(state).set(states[state])
         self._undelivered.set(record.run("SELECT count(*) FROM events WHERE stage = 'due'")[0][0])

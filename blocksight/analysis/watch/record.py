@@ -143,16 +143,27 @@ class Record:
     def revisions(self, after: int = 0) -> dict[str, int]:
         return dict(self.run("SELECT id, revision FROM incidents WHERE revision > ?", after))
 
-    def incidents(self, after: int = 0) -> list[Incident]:
-        """In the order of detection, withdrawn and dismissed ones too. `after` is a revision."""
-        found = [self._incident(*each) for each in self.revisions(after).items()]
+    def incidents(self, after: int = 0, since: datetime | None = None) -> list[Incident]:
+        """In the order of detection, withdrawn and dismissed ones too.
+
+        `after` is a revision. `since` leaves out those that were known to be over before then.
+        """
+        return [
+            self._whole(each)
+            for each in self.outlines(after)
+            if since is None or each.end_detected_at is None or each.end_detected_at >= since
+        ]
+
+    def outlines(self, after: int = 0) -> list[Incident]:
+        """The same, but those that are over lack `by_network`: a long past would fill the memory."""
+        found = [self._outline(*each) for each in self.revisions(after).items()]
         return sorted(found, key=lambda each: (each.detected_at, each.country, each.site))
 
     def incident(self, incident_id: str) -> Incident:
         # Bytes that are no text, as a command line can hold, match nothing.
         name = incident_id.encode(errors="replace").decode()
         for row in self.run("SELECT id, revision FROM incidents WHERE id = ?", name):
-            return self._incident(*row)
+            return self._whole(self._outline(*row))
         raise NotFoundError(f"there is no incident {incident_id!r} in this watcher's record")
 
     def wave(self, wave: str) -> list[Incident]:
@@ -202,7 +213,10 @@ class Record:
         )
         return [
             msgspec.convert(
-                dict(zip(names, row, strict=True), incident=name and self._incident(name, revision)), Event
+                dict(
+                    zip(names, row, strict=True), incident=name and self._whole(self._outline(name, revision))
+                ),
+                Event,
             )
             for name, revision, *row in rows
         ]
@@ -227,15 +241,23 @@ class Record:
         numbers = str([event.number for event in events])
         self.run(f"UPDATE events SET {change} WHERE number IN (SELECT value FROM json_each(?))", numbers)
 
-    def _incident(self, name: str, revision: int) -> Incident:
+    def _outline(self, name: str, revision: int) -> Incident:
         """Each revision is decoded once, since a block on hundreds of networks is large."""
         if name not in self._decoded or self._decoded[name][0] < revision:
-            [(now, triage, body)] = self.run(
-                "SELECT revision, triage, body FROM incidents WHERE id = ?", name
-            )
-            incident = msgspec.json.decode(body, type=Incident)
-            self._decoded[name] = now, msgspec.structs.replace(incident, triage=triage)
+            now, incident = self._decode(name)
+            if incident.end_detected_at is not None:
+                incident = msgspec.structs.replace(incident, by_network=[])
+            self._decoded[name] = now, incident
         return self._decoded[name][1]
+
+    def _whole(self, outline: Incident) -> Incident:
+        return outline if outline.end_detected_at is None else self._decode(outline.id)[1]
+
+    def _decode(self, name: str) -> tuple[int, Incident]:
+        [(revision, triage, body)] = self.run(
+            "SELECT revision, triage, body FROM incidents WHERE id = ?", name
+        )
+        return revision, msgspec.structs.replace(msgspec.json.decode(body, type=Incident), triage=triage)
 
 
 def record_path(folder: Path) -> Path:

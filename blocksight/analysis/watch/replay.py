@@ -8,7 +8,7 @@ import hashlib
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
@@ -43,6 +43,9 @@ _SLICE_ROWS = 150_000
 _CHEAP_ROWS, _ROWS_FOR_A_NEW_ROW, _LONG_REPLAY_EVERY = 200_000, 20, 6 * HOUR
 # The newest checkpoint has at least this many rows after it, since a few may be dated ahead.
 _LATEST_ROWS = 200
+
+Known = Callable[[datetime | None], Iterable[Incident]]
+"""Gives the recorded incidents that were not yet over at that time, or all."""
 
 
 class Progress(msgspec.Struct):
@@ -79,7 +82,7 @@ class Replay:
         sensitivity: float,
         heard_until: datetime | None,
         labels: Sequence[Path],
-        known: Iterable[Incident],
+        known: Known,
     ) -> Findings:
         rows, progress = self.files.rows_by_hour(), self._progress
         self._odds, self._labels = odds_for(sensitivity), labels
@@ -100,10 +103,8 @@ class Replay:
         if heard_until:
             detector.advance(progress.heard_until, progress.heard_until)
         self._thin_checkpoints()
-        found = findings(
-            detector, partial(links_of, self.files), progress.heard_until if heard_until else None, known
-        )
-        return found._replace(since=moment(since) if since else None)
+        began, present = moment(since) if since else None, progress.heard_until if heard_until else None
+        return findings(detector, partial(links_of, self.files), present, known(began))._replace(since=began)
 
     def settle(self) -> None:
         progress = self._progress
@@ -147,10 +148,10 @@ class Replay:
         """The earliest changed hour to go back to in this round."""
         progress = self._progress
         budget, first, cost = _CHEAP_ROWS + _ROWS_FOR_A_NEW_ROW * progress.pending_rows, END_OF_TIME, 0
-        changed = progress.pending | progress.deferred
+        changed, newest = progress.pending | progress.deferred, max(rows, default=0)
         for hour in sorted(changed | set(rows), reverse=True):
             # The newest hours are always examined, however busy they are.
-            if cost > budget and hour < max(rows) - _LONG_REPLAY_EVERY and hour in changed:
+            if cost > budget and hour < newest - _LONG_REPLAY_EVERY and hour in changed:
                 if not self._long_replay_is_due():
                     return first
                 progress.last_long_replay = time.time()

@@ -13,6 +13,7 @@ from blocksight.analysis.report.make import write_report
 from blocksight.analysis.watch.record import Record
 from blocksight.analysis.watch.store import ResultStore
 from blocksight.core.files.sources import Source
+from blocksight.core.times import in_utc
 
 # A report costs what it covers, and a round should cost what is new. So it covers only so much. A large one
 # is written again only after an event, after many new results, or an hour later.
@@ -44,7 +45,9 @@ class ReportPage:
             sources, now.covered = _latest(self._store.sources())
             if sources:
                 with open_results(sources, labels=self._labels, is_slice=True) as database:
-                    report = build_report(database, incidents=record.incidents(), command="blocksight watch")
+                    [(first,)] = database.rows("SELECT min(time) FROM context")
+                    incidents = record.incidents(since=first and in_utc(first))
+                    report = build_report(database, incidents=incidents, command="blocksight watch")
                     write_report(report, [self._path])
                 record.set_fact("report", now)
         finally:

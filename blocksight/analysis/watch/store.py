@@ -8,7 +8,7 @@ from pathlib import Path
 from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Clue, Findings, Hour, Incident
 from blocksight.analysis.incidents.votes import DAY, moment
 from blocksight.analysis.watch import lookups
-from blocksight.analysis.watch.replay import Replay
+from blocksight.analysis.watch.replay import Known, Replay
 from blocksight.core.batches import batched
 from blocksight.core.files.sources import Source
 from blocksight.core.result import Result
@@ -52,7 +52,7 @@ class ResultStore:
         sensitivity: float = DEFAULT_SENSITIVITY,
         heard_until: datetime | None = None,
         labels: Sequence[Path] = (),
-        known: Iterable[Incident] = (),
+        known: Known = lambda since: (),
     ) -> Findings:
         """`heard_until` is for current data: the time by which every result should have arrived.
 

@@ -39,7 +39,7 @@ def track(record: Record, known: dict[str, Incident], findings: Findings, kept_f
             matches[place] = old
             matched.add(old.id)
 
-    taken, now = set(known), []
+    taken, now = set(record.revisions()), []
     waves = _wave_names(findings.incidents, matches)
     for place, found in enumerate(findings.incidents):
         if (match := matches.get(place)) is found:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 from blocksight.analysis.incidents import DEFAULT_SENSITIVITY, Findings, Incident
 from blocksight.analysis.watch.clock import WallClock
 from blocksight.analysis.watch.destinations import Destination
-from blocksight.analysis.watch.details import changed_details
+from blocksight.analysis.watch.details import SHOWN_AFTER_THE_END, changed_details
 from blocksight.analysis.watch.inputs import Input
 from blocksight.analysis.watch.metrics import WatchMetrics
 from blocksight.analysis.watch.news import add_events, add_silence_events, schedule
@@ -180,12 +181,13 @@ class Watcher:
                 record.set_fact("kept_from", first_day)
 
     def _find(self, clock: WallClock) -> Findings:
-        options, known = self._options, self._record.incidents()
+        options, known = self._options, partial(self._record.incidents, 0)
         return self._store.examine(options.sensitivity, clock.heard_until, options.labels, known)
 
     def _save(self, findings: Findings, clock: WallClock) -> None:
         record, status = self._record, self._record.status()
-        known = {each.id: each for each in record.incidents()}
+        since = findings.since and findings.since - SHOWN_AFTER_THE_END
+        known = {each.id: each for each in record.incidents(since=since)}
         changed = track(record, known, findings, record.fact("kept_from", date, date.min))
         details = changed_details(record, self._store, known, changed, findings)
         migrated = record.fact("migrated", bool, False)

@@ -35,7 +35,7 @@ class Follower:
     def round(self, rows, **options):
         store = self.store()
         store.add(rows, date.min)
-        found = store.examine(known=self.record.values(), **options)
+        found = store.examine(known=lambda since: self.record.values(), **options)
         over = [each for each in self.record.values() if found.since and each.end_detected_at]
         kept = [each for each in over if each.end_detected_at < found.since]
         self.record = {each.id: each for each in kept + found.incidents}
